@@ -1,0 +1,113 @@
+"""Runs weir beside its peers, and prints tables. docs/performance.md gives the method."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import tables
+from measure import SUBJECTS, Record, module_of, records, run_allocator
+
+ROOT = Path(__file__).resolve().parent.parent
+LOADS = [
+    "pairs",
+    "pairs-24MiB",
+    "other-stream",
+    "random-1k",
+    "random-10k",
+    "random-100k",
+    "queries",
+    "threads-pairs",
+    "threads-random",
+]
+OWN_LOADS = ["holes-100", "holes-100k"]
+PARTS = ["allocators", "room", "algorithms"]
+ROOM_FACTOR = 1.02
+PATIENT_SECONDS = 120
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("logs", nargs="*", type=Path, help="default: those in examples/logs")
+    parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build folder")
+    parser.add_argument("--json", type=Path, help="default: benchmarks.json in the build folder")
+    parser.add_argument("--part", action="append", choices=PARTS, help="default: all")
+    parser.add_argument("--allocator", action="append", choices=SUBJECTS, help="default: all")
+    parser.add_argument("--timeout", type=float, default=30, help="seconds for one load")
+    options = parser.parse_args()
+    for log in options.logs:
+        if not log.is_file():
+            parser.error(f"{log} is not a file")
+    return options
+
+
+def compare_allocators(options: argparse.Namespace, logs: list[str], report: Record) -> None:
+    results = {}
+    for name in options.allocator or SUBJECTS:
+        if module_of(options.build / "benchmarks", name).exists():
+            loads = logs + LOADS + (OWN_LOADS if name.startswith("weir") else [])
+            results[name] = run_allocator(
+                options.build / "benchmarks", name, loads, options.timeout
+            )
+        else:
+            report["skipped"].append(name)
+    report["loads"] = {
+        load: tables.compare_load({n: found[load] for n, found in results.items() if load in found})
+        for load in logs + LOADS + OWN_LOADS
+    }
+    tables.print_times(report["loads"], list(results))
+    speedups = [report["loads"][log].get("speedup", {}).get("weir") for log in logs]
+    if all(speedups):
+        report["trace_speedup"] = {
+            key: statistics.geometric_mean(found[key] for found in speedups) for key in speedups[0]
+        }
+        print(f"\nGeometric mean on the traces: {tables.show_ratio(report['trace_speedup'])}")
+    tables.print_first_passes({log: report["loads"][log] for log in logs}, list(results))
+
+
+def measure_room(options: argparse.Namespace, logs: list[str], report: Record) -> None:
+    command = [str(options.build / "benchmarks/bench_room"), str(ROOM_FACTOR), *logs]
+    found = records(command, {}, PATIENT_SECONDS)
+    if len(found) != 2 * len(logs):
+        sys.exit("bench_room failed")
+    report["room"] = {log: found[2 * i : 2 * i + 2] for i, log in enumerate(logs)}
+    tables.print_room(ROOM_FACTOR, report["room"])
+
+
+def compare_algorithms(options: argparse.Namespace, report: Record) -> None:
+    program = options.build / "benchmarks/bench_algorithms"
+    if not program.exists():
+        report["skipped"].append("Thrust under rmm::exec_policy")
+        return
+    report["algorithms"] = records([str(program)], {}, PATIENT_SECONDS)
+    for row in report["algorithms"]:
+        row["speedup"] = tables.ratio(row["thrust"], row["weir"])
+    tables.print_algorithms(report["algorithms"])
+
+
+def main() -> None:
+    options = parse_arguments()
+    logs = [str(log) for log in options.logs or sorted(ROOT.glob("examples/logs/*.csv.gz"))]
+    info = subprocess.run([options.build / "tools/weir", "info"], capture_output=True, text=True)
+    if "back end: cuda" not in info.stdout:
+        sys.exit("The benchmarks need a GPU.")
+    print(info.stdout, end="")
+    report: Record = {"machine": info.stdout.splitlines(), "skipped": []}
+    parts = options.part or PARTS
+    if "allocators" in parts:
+        compare_allocators(options, logs, report)
+    if "room" in parts:
+        measure_room(options, logs, report)
+    if "algorithms" in parts:
+        compare_algorithms(options, report)
+    if report["skipped"]:
+        print("\nSkipped, because not installed: " + ", ".join(report["skipped"]))
+    path = options.json or options.build / "benchmarks.json"
+    path.write_text(json.dumps(report, indent=1) + "\n")
+    print(f"\nEvery sample, as JSON: {path}")
+
+
+if __name__ == "__main__":
+    main()

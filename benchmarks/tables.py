@@ -1,0 +1,97 @@
+"""Turns measurements into ratios, and ratios into tables."""
+
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from measure import Record
+
+
+def ratio(theirs: list[float], ours: list[float]) -> Record:
+    """How many times faster we are: by medians, and between the two sides' quartiles."""
+    their = statistics.quantiles(theirs, method="inclusive")
+    our = statistics.quantiles(ours, method="inclusive")
+    return {"ratio": their[1] / our[1], "low": their[0] / our[2], "high": their[2] / our[0]}
+
+
+def show_ratio(found: Record | None) -> str:
+    return f"{found['ratio']:.2f} ({found['low']:.2f}-{found['high']:.2f})" if found else "-"
+
+
+def short_name(load: str) -> str:
+    return Path(load).name.split(".")[0]
+
+
+def print_table(title: str, heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
+    print(f"\n{title}\n")
+    for row in [heading, ["-" * width for width in widths], *rows]:
+        cells = [cell.rjust(width) for cell, width in zip(row, widths, strict=True)]
+        print("| " + " | ".join([row[0].ljust(widths[0]), *cells[1:]]) + " |")
+
+
+def compare_load(results: dict[str, Record]) -> Record:
+    """One load's results by allocator, with weir's ratio to the best peer."""
+    medians = {name: statistics.median(found["ns"]) for name, found in results.items()}
+    peers = [name for name in results if not name.startswith("weir")]
+    row: Record = {"results": results, "median_ns": medians}
+    if peers:
+        row["best_peer"] = best = min(peers, key=lambda name: medians[name])
+        row["speedup"] = {
+            name: ratio(results[best]["ns"], results[name]["ns"])
+            for name in results
+            if name not in peers
+        }
+    return row
+
+
+def print_times(loads: dict[str, Record], names: list[str]) -> None:
+    ours = [name for name in names if name.startswith("weir")]
+    rows = [
+        [short_name(load)]
+        + [f"{row['median_ns'][name]:.0f}" if name in row["results"] else "-" for name in names]
+        + [show_ratio(row.get("speedup", {}).get(name)) for name in ours]
+        for load, row in loads.items()
+    ]
+    heading = ["load", *names, *[f"{name}, times faster" for name in ours]]
+    print_table("Warm ns per call, and the ratio to the best peer (- is no result)", heading, rows)
+
+
+def print_first_passes(traces: dict[str, Record], names: list[str]) -> None:
+    names = [name for name in names if not name.startswith("rmm")]  # RMM has its memory up front.
+
+    def cell(found: Record | None) -> str:
+        if not found:
+            return "-"
+        cold, warm = (found[key] / found["live_bytes"] for key in ("held_bytes", "warm_held_bytes"))
+        return f"{found['cold_ns']:.0f}, {cold:.2f}, {warm:.2f}"
+
+    rows = [
+        [short_name(load), *[cell(row["results"].get(name)) for name in names]]
+        for load, row in traces.items()
+    ]
+    title = "Cold ns per call; held over peak live bytes after one pass, and after all"
+    print_table(title, ["trace", *names], rows)
+
+
+def print_room(factor: float, room: dict[str, list[Record]]) -> None:
+    rows = [
+        [short_name(load), *[f"{r['seconds']:.3f}" if r["fitted"] else "no fit" for r in pair]]
+        for load, pair in room.items()
+    ]
+    title = f"Seconds for a whole cold replay on weir's pool, in {factor} times peak live bytes"
+    print_table(title, ["trace", "under max_bytes", "on a full card"], rows)
+
+
+def print_algorithms(found: list[Record]) -> None:
+    rows = [
+        [
+            f"{r['call']} {r['type']}",
+            str(r["count"]),
+            f"{statistics.median(r['weir']):.1f}",
+            f"{statistics.median(r['thrust']):.1f}",
+            show_ratio(r["speedup"]),
+        ]
+        for r in sorted(found, key=lambda r: (r["call"], r["type"]))
+    ]
+    print_table("Microseconds per call", ["call", "count", "weir", "Thrust", "times faster"], rows)

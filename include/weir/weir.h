@@ -1,0 +1,19 @@
+/** All of weir's C interface. It needs no CUDA header, and compiles as C11, C++17 and CUDA. */
+#ifndef WEIR_WEIR_H
+#define WEIR_WEIR_H
+
+#include <weir/adaptors.h>
+#include <weir/algorithms.h>
+#include <weir/custom.h>
+#include <weir/device.h>
+#include <weir/device_ptr.h>
+#include <weir/direct.h>
+#include <weir/policy.h>
+#include <weir/pool.h>
+#include <weir/resource.h>
+#include <weir/status.h>
+#include <weir/stream.h>
+#include <weir/types.h>
+#include <weir/vector.h>
+
+#endif

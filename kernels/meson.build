@@ -1,0 +1,44 @@
+# nvcc runs as a plain command, so the rest of the build needs only a C compiler's settings.
+fs = import('fs')
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', version: '>=13.0')
+
+# nvcc knows where its toolkit is, whether that came as a system package or as Python wheels.
+nvcc_plan = run_command(nvcc, '--dryrun', '-E', '-x', 'cu', '/dev/null', check: true).stderr()
+cuda_root = nvcc_plan.split('#$ TOP=')[1].split('\n')[0].strip()
+cuda_include = cuda_root / 'include'
+cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_include])
+cuda_runtime = declare_dependency(
+  dependencies: [
+    cuda_headers,
+    cc.find_library('cudart_static', dirs: [cuda_root / 'lib64', cuda_root / 'lib'], static: true),
+    cc.find_library('stdc++'),
+    cc.find_library('m'),
+    cc.find_library('rt'),
+    dependency('dl'),
+  ],
+)
+
+nvcc_command = [
+  nvcc,
+  '-std=c++17',
+  '-O3',
+  '-arch=' + get_option('gpu_arch'),
+  '--threads=0',
+  # A multiply and an add round as they do in a C loop on the host.
+  '-fmad=false',
+  '-Xcompiler=-fPIC,-fvisibility=hidden,-ffp-contract=off,-Wall,-Wextra',
+  get_option('werror') ? ['-Werror=all-warnings', '-Xcompiler=-Werror'] : [],
+  '-I' + meson.project_source_root(),
+  '-I' + meson.project_source_root() / 'include',
+]
+nvcc_compile = nvcc_command + ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
+
+kernel_objects = []
+foreach source : ['reduce.cu', 'write.cu']
+  kernel_objects += custom_target(
+    input: source,
+    output: '@BASENAME@.o',
+    depfile: '@BASENAME@.d',
+    command: nvcc_compile,
+  )
+endforeach

@@ -1,0 +1,79 @@
+/* cudaMallocAsync on a CUDA pool of its own. Such a pool and its blocks outlive a device reset. */
+#include <stdlib.h>
+
+#include <weir/direct.h>
+
+#include "resources/ledger.h"
+
+typedef struct async {
+    driver_pool pool;
+    int device;
+} async;
+
+static weir_status async_allocate(void *state, size_t bytes, size_t alignment, weir_stream stream,
+                                  void **ptr) {
+    (void)alignment;
+    weir_status status = weir_driver.async_alloc(((async *)state)->pool, bytes, stream, ptr);
+    if (status == WEIR_OUT_OF_MEMORY) {
+        return FAIL(status, "the async resource has no room for %zu bytes: %s", bytes,
+                    weir_last_error());
+    }
+    return status;
+}
+
+static weir_status async_free(void *state, void *ptr, size_t bytes, size_t alignment,
+                              weir_stream stream) {
+    (void)bytes, (void)alignment;
+    return weir_driver.async_free(((async *)state)->pool, ptr, stream);
+}
+
+static weir_status async_trim(void *state, size_t keep_bytes) {
+    async *a = state;
+    /* CUDA gives back only memory whose free the host has seen finish. */
+    TRY(weir_driver.device_wait(a->device));
+    return weir_driver.async_trim(a->pool, keep_bytes);
+}
+
+static weir_status async_held(void *state, bool reset_peak, size_t *held, size_t *peak) {
+    return weir_driver.async_held(((async *)state)->pool, reset_peak, held, peak);
+}
+
+static void async_destroy(void *state) {
+    weir_driver.async_destroy(((async *)state)->pool);
+    free(state);
+}
+
+weir_status weir_async_create_sized(size_t options_size, const weir_async_options *options,
+                                    weir_resource **resource) {
+    REQUIRE_ARGUMENT(resource, "the place for the new resource");
+    *resource = NULL;
+    weir_async_options chosen;
+    TRY(weir_read_sized(&chosen, sizeof chosen, options, options_size));
+    int device = 0;
+    TRY(weir_driver_resolve(chosen.device, &device));
+    async *a = malloc(sizeof *a);
+    if (!a) {
+        return FAIL_HOST_MEMORY();
+    }
+    a->device = device;
+    weir_status status = weir_driver.async_create(device, chosen.max_bytes, &a->pool);
+    if (status != WEIR_OK) {
+        free(a);
+        return status;
+    }
+    status = weir_ledger_create(&(ledger_source){.table = {.allocate = async_allocate,
+                                                           .free = async_free,
+                                                           .destroy = async_destroy,
+                                                           .trim = async_trim},
+                                                 .state = a,
+                                                 .name = "async",
+                                                 .device = device,
+                                                 .max_bytes = chosen.max_bytes,
+                                                 .alignment = WEIR_DEFAULT_ALIGNMENT,
+                                                 .held = async_held},
+                                resource);
+    if (status != WEIR_OK) {
+        async_destroy(a);
+    }
+    return status;
+}

@@ -1,0 +1,29 @@
+/**
+ * A ledger makes a resource of a few plain functions, by keeping the books around them: live
+ * blocks, statistics, a limit, recorded streams, the calls without a stream, and refusal in
+ * capture.
+ */
+#ifndef WEIR_RESOURCES_LEDGER_H
+#define WEIR_RESOURCES_LEDGER_H
+
+#include "src/resource.h"
+
+typedef struct ledger_source {
+    weir_custom_table table;
+    void *state;
+    const char *name; /**< As in "the cuda resource". */
+    int device;
+    size_t max_bytes; /**< Of live blocks. 0 is no limit. */
+    /** The largest alignment that `allocate` gives; the ledger pads for more. 0 is any. */
+    size_t alignment;
+    /** Its blocks are idle when allocated, and its free waits for the device. */
+    bool ignores_streams;
+    /** cudaDeviceReset frees its blocks. */
+    bool dies_at_reset;
+    /** Optional, for a source that holds more than is live. */
+    weir_status (*held)(void *state, bool reset_peak, size_t *held, size_t *peak);
+} ledger_source;
+
+weir_status weir_ledger_create(const ledger_source *source, weir_resource **resource);
+
+#endif

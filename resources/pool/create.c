@@ -1,0 +1,233 @@
+/* A pool's life: creation, the calls on the whole pool, and destruction. */
+#include <stdlib.h>
+
+#include <weir/adaptors.h>
+#include <weir/direct.h>
+#include <weir/pool.h>
+
+#include "resources/pool/supply.h"
+
+enum { FIRST_LANE_BUDGET = 64, FIRST_PATIENCE = 32 };
+
+/* Released pools that a graph still uses. Its end only sets a flag, so later calls look here. */
+static pool *_Atomic lingering;
+
+static weir_status pool_stats(weir_resource *self, bool reset_peaks, weir_stats *stats) {
+    pool *p = (pool *)self;
+    weir_pool_enter(p);
+    *stats = weir_pool_count(p).stats;
+    stats->largest_free_bytes = weir_pool_largest_free(p);
+    if (reset_peaks) {
+        p->peak_live_bytes = stats->live_bytes;
+        p->peak_held_bytes = stats->held_bytes;
+    }
+    weir_pool_leave(p);
+    return WEIR_OK;
+}
+
+static weir_status pool_trim(weir_resource *self, size_t keep_bytes) {
+    pool *p = (pool *)self;
+    weir_pools_finish_lingering();
+    weir_pool_enter(p);
+    weir_pool_enter_lane(p, p->commons);
+    weir_status status = weir_pool_shrink(p, keep_bytes);
+    weir_pool_leave(p);
+    return status;
+}
+
+static void pool_pin(weir_resource *self, weir_resource *owner) {
+    pool *p = (pool *)self;
+    weir_pool_enter(p);
+    for (lane *l = p->lanes; l; l = l->next) {
+        lane_visit(p, l);
+        for (heap_block *b = NULL; l->live_bytes && (b = weir_heap_next_live(&l->heap, b));) {
+            resource_pin(&b->tenant.owner, owner);
+        }
+        lane_unvisit(p, l);
+    }
+    weir_pool_leave(p);
+}
+
+static bool has_graphs(const pool *p) {
+    const capture *c = p->captures;
+    while (c && c->gone) {
+        c = c->next;
+    }
+    return c != NULL;
+}
+
+/* Gives back all that it can. Sets `*empty` if nothing is left. */
+static weir_status empty_pool(pool *p, bool first_try, bool *empty) {
+    if (has_graphs(p)) {
+        return first_try ? weir_pool_shrink(p, 0) : WEIR_OK;
+    }
+    p->emptying = true;
+    TRY(weir_pool_wait_for_fences(p));
+    TRY(weir_pool_wait_for_devices(p));
+    TRY(p->supply->destroy(p));
+    *empty = true;
+    return WEIR_OK;
+}
+
+static void free_pool(pool *p) {
+    weir_deferred_destroy_all(p);
+    weir_captures_destroy_all(p);
+    weir_lanes_destroy(p);
+    while (p->spare_events) {
+        pool_event *event = p->spare_events;
+        p->spare_events = event->next;
+        weir_driver.event_destroy(event->handle);
+        free(event);
+    }
+    pthread_mutex_destroy(&p->mutex);
+    pthread_mutex_destroy(&p->device_wait_mutex);
+    free(p);
+}
+
+/* A pool that cannot go yet lingers, with a reference of its own to its upstream. */
+static weir_status finish(pool *p, bool first_try, bool *finished) {
+    weir_status status = WEIR_OK;
+    *finished = !p->supply;
+    if (p->supply) {
+        weir_pool_enter(p);
+        weir_pool_enter_lane(p, p->commons);
+        status = empty_pool(p, first_try, finished);
+        weir_pool_leave(p);
+    }
+    if (*finished) {
+        free_pool(p);
+        return WEIR_OK;
+    }
+    weir_retain(p->base.upstream);
+    p->next_lingering = lingering;
+    while (!atomic_compare_exchange_weak(&lingering, &p->next_lingering, p)) {
+    }
+    return status;
+}
+
+bool weir_pools_finish_lingering(void) {
+    if (likely(!lingering)) {
+        return false;
+    }
+    weir_failure failure;
+    weir_failure_save(&failure);
+    bool any = false;
+    for (pool *p = atomic_exchange(&lingering, NULL), *next = NULL; p; p = next) {
+        next = p->next_lingering;
+        weir_resource *upstream = p->base.upstream;
+        bool finished = false;
+        finish(p, false, &finished);
+        weir_release(upstream);
+        any = any || finished;
+    }
+    weir_failure_restore(&failure);
+    return any;
+}
+
+static weir_status pool_destroy(weir_resource *self) {
+    weir_pools_finish_lingering();
+    bool finished = false;
+    return finish((pool *)self, true, &finished);
+}
+
+static weir_status start_pool(pool *p, const weir_pool_options *options) {
+    TRY(weir_pool_meet_device(p, p->base.device));
+    TRY(weir_lane_create(p, LANE_COMMONS, &p->commons));
+    TRY(weir_lane_create(p, LANE_LIMBO, &p->limbo));
+    uint64_t peers = options->no_peer_access ? 0 : weir_driver_facts[p->base.device].peers;
+    TRY(p->base.upstream ? weir_chunks_create(p)
+                         : weir_pages_create(p, peers | UINT64_C(1) << p->base.device));
+    size_t bytes = min_of(options->initial_bytes, p->max_bytes / GRANULE * GRANULE);
+    if (bytes == 0) {
+        return WEIR_OK;
+    }
+    weir_pool_enter_lane(p, p->commons);
+    heap_block *range = NULL;
+    return weir_pool_provide(p, want_of(divide_up(bytes, GRANULE), GRANULE), bytes, NULL, &range);
+}
+
+/*
+ * The resource that the pool takes chunks from, or NULL for its own pages. A private layer owns the
+ * chunks, so that nothing that the program frees through the upstream can be one of them.
+ */
+static weir_status chunk_source(weir_resource *upstream, const weir_pool_options *options,
+                                int device, weir_resource **source) {
+    if (upstream) {
+        return weir_shutdown_tolerant_create(upstream, source);
+    }
+    /* compute-sanitizer sees blocks only inside cudaMalloc memory. */
+    bool below_a_page = options->max_bytes && options->max_bytes < DRIVER_PAGE;
+    if (below_a_page || weir_driver.sanitized(device)) {
+        return weir_cuda_create(&(weir_cuda_options){.device = WEIR_DEVICE(device)}, source);
+    }
+    return WEIR_OK;
+}
+
+static weir_status check_options(const weir_resource *upstream, const weir_pool_options *options,
+                                 int *device) {
+    if (options->max_bytes && options->initial_bytes > options->max_bytes) {
+        return FAIL(WEIR_INVALID_ARGUMENT, "initial_bytes, %zu, is above max_bytes, %zu",
+                    options->initial_bytes, options->max_bytes);
+    }
+    size_t bytes = 0;
+    TRY(weir_count_bytes(options->initial_bytes, 1, &bytes));
+    TRY(weir_driver_resolve(
+        upstream && !options->device ? WEIR_DEVICE(upstream->device) : options->device, device));
+    if (upstream && upstream->device != *device) {
+        return FAIL(WEIR_INVALID_ARGUMENT,
+                    "a pool on device %d cannot have an upstream on device %d", *device,
+                    upstream->device);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_pool_create_sized(size_t options_size, weir_resource *upstream,
+                                   const weir_pool_options *options, weir_resource **resource) {
+    static const resource_ops ops = {.allocate = weir_pool_allocate,
+                                     .free = weir_pool_free,
+                                     .destroy = pool_destroy,
+                                     .resize = weir_pool_resize,
+                                     .size = weir_pool_size,
+                                     .record_stream = weir_pool_record_stream,
+                                     .stats = pool_stats,
+                                     .trim = pool_trim,
+                                     .pin = pool_pin};
+    REQUIRE_ARGUMENT(resource, "the place for the new pool");
+    *resource = NULL;
+    weir_pool_options chosen;
+    int device = 0;
+    TRY(weir_read_sized(&chosen, sizeof chosen, options, options_size));
+    TRY(check_options(upstream, &chosen, &device));
+    weir_pools_finish_lingering();
+
+    weir_resource *source = NULL;
+    TRY(chunk_source(upstream, &chosen, device, &source));
+    pool *p = calloc(1, sizeof *p);
+    if (!p) {
+        weir_release(source);
+        return FAIL_HOST_MEMORY();
+    }
+    weir_resource_init(&p->base, &ops, source);
+    weir_release(source);
+    p->red_zone = (p->base.flags & RESOURCE_CUDA_MALLOC) && weir_driver.sanitized(device);
+    p->base.flags = (p->base.flags & WEIR_HOST_VISIBLE) | WEIR_CAPTURE_SAFE;
+    p->base.device = device;
+    p->max_bytes = chosen.max_bytes ? min_of(chosen.max_bytes, PTRDIFF_MAX) : PTRDIFF_MAX;
+    p->lane_budget = FIRST_LANE_BUDGET;
+    p->patience = FIRST_PATIENCE;
+    pthread_mutex_init(&p->mutex, NULL);
+    pthread_mutex_init(&p->device_wait_mutex, NULL);
+
+    weir_pool_enter(p);
+    weir_status status = start_pool(p, &chosen);
+    weir_pool_leave(p);
+    if (status != WEIR_OK) {
+        weir_failure failure;
+        weir_failure_save(&failure);
+        weir_release(&p->base);
+        weir_failure_restore(&failure);
+        return status;
+    }
+    *resource = &p->base;
+    return WEIR_OK;
+}

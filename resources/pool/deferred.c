@@ -1,0 +1,204 @@
+/*
+ * Freed blocks that no one stream's order can protect: those with recorded streams, those that a
+ * graph uses, and those that the CPU can write. Each waits here for its events and graphs.
+ */
+#include <stdlib.h>
+
+#include "resources/pool/supply.h"
+
+enum { FIRST_REAP_AT = 64 };
+
+/* One or the other. Both are NULL once the wait is over. */
+typedef struct hold {
+    pool_event *event;
+    capture *capture;
+} hold;
+
+struct deferred {
+    deferred *next;
+    heap_range range;
+    uint64_t number; /* Rises with each block. */
+    bool alias;
+    bool unfenced; /* Some work on it has no event, so it goes on to limbo. */
+    bool in_graph;
+    size_t count;
+    hold holds[];
+};
+
+static void hold_capture(deferred *d, capture *c) {
+    if (c) {
+        c->waiting++;
+        d->holds[d->count++] = (hold){.capture = c};
+        d->in_graph = true;
+    }
+}
+
+static weir_status hold_stream(pool *p, deferred *d, weir_stream stream, stream_identity who,
+                               const lane *from) {
+    if (who.mode == STREAM_UNUSABLE) {
+        d->unfenced = true;
+        return WEIR_OK;
+    }
+    if (who.mode == STREAM_CAPTURING) {
+        capture *c = NULL;
+        TRY(weir_capture_get(p, stream, who.id, &c));
+        hold_capture(d, c);
+        /* An older block may be in use by work from before the capture. */
+        d->unfenced = d->unfenced || c != from->capture;
+        return WEIR_OK;
+    }
+    int device = 0;
+    pool_event *event = NULL;
+    TRY(weir_driver.stream_device(stream, &device));
+    TRY(weir_pool_take_event(p, device, &event));
+    d->holds[d->count++] = (hold){.event = event};
+    return weir_driver.event_record(event->handle, stream);
+}
+
+static weir_status hold_use(pool *p, deferred *d, const stream_use *use, const lane *from) {
+    if (use->identity.mode == STREAM_CAPTURING) {
+        hold_capture(d, weir_capture_find(p, use->identity.id));
+    }
+    stream_identity now;
+    TRY(weir_driver.identify(use->stream, &now));
+    if (now.mode == STREAM_PLAIN && !weir_use_is_same_stream(use, now)) {
+        now.mode = STREAM_UNUSABLE;
+    }
+    return hold_stream(p, d, use->stream, now, from);
+}
+
+static void end_hold(pool *p, hold *h) {
+    weir_pool_return_event(p, h->event);
+    if (h->capture) {
+        h->capture->waiting--;
+    }
+    *h = (hold){0};
+}
+
+void weir_deferred_cancel(pool *p, deferred *d) {
+    for (size_t i = 0; i < d->count; i++) {
+        end_hold(p, &d->holds[i]);
+    }
+    free(d);
+}
+
+weir_status weir_deferred_create(pool *p, const request *r, stream_identity who, const lane *from,
+                                 const stream_use *uses, deferred **d) {
+    size_t most_holds = 2;
+    for (const stream_use *use = uses; use; use = use->next) {
+        most_holds += 2;
+    }
+    deferred *made = calloc(1, sizeof *made + (most_holds * sizeof(hold)));
+    if (!made) {
+        return FAIL_HOST_MEMORY();
+    }
+    hold_capture(made, from->capture);
+    weir_status status =
+        r->order == ORDER_SYNC ? WEIR_OK : hold_stream(p, made, r->stream, who, from);
+    for (const stream_use *use = uses; use && status == WEIR_OK; use = use->next) {
+        status = hold_use(p, made, use, from);
+    }
+    if (status != WEIR_OK) {
+        weir_deferred_cancel(p, made);
+        return status;
+    }
+    *d = made;
+    return WEIR_OK;
+}
+
+void weir_deferred_add(pool *p, deferred *d, heap_range range, bool alias) {
+    d->range = range;
+    d->alias = alias;
+    d->number = ++p->deferred_total;
+    d->next = p->deferred;
+    p->deferred = d;
+    p->deferred_count++;
+    /* The sanitizer must know a block for as long as a graph may be launched on it. */
+    if (p->red_zone && !d->in_graph) {
+        weir_driver.sanitizer_remove_block(pointer_to(range.start));
+    }
+}
+
+static bool wait_is_over(pool *p, deferred *d) {
+    for (; d->count > 0; d->count--) {
+        hold *h = &d->holds[d->count - 1];
+        if ((h->capture && !h->capture->gone) ||
+            (h->event && !weir_driver.event_passed(h->event->handle))) {
+            return false;
+        }
+        end_hold(p, h);
+    }
+    return true;
+}
+
+static bool release(pool *p, deferred *d) {
+    if (d->alias) {
+        return p->supply->give_back(p, &d->range, false) == WEIR_OK;
+    }
+    lane *to = d->unfenced ? p->limbo : p->commons;
+    lane_visit(p, to);
+    bool released = heap_reserve(&to->heap);
+    if (released) {
+        weir_heap_insert(&to->heap, d->range, d->unfenced ? to->heap.epoch : 0);
+    }
+    lane_unvisit(p, to);
+    if (released && p->red_zone && d->in_graph) {
+        weir_driver.sanitizer_remove_block(pointer_to(d->range.start));
+    }
+    return released;
+}
+
+void weir_pool_reap(pool *p) {
+    for (deferred **link = &p->deferred; *link;) {
+        deferred *d = *link;
+        if (wait_is_over(p, d) && release(p, d)) {
+            *link = d->next;
+            p->deferred_count--;
+            free(d);
+        } else {
+            link = &d->next;
+        }
+    }
+    p->reap_at = max_of(2 * p->deferred_count, FIRST_REAP_AT);
+    weir_captures_reap(p);
+}
+
+/* The next event to wait for, among the blocks up to `*number`. The list runs newest first. */
+static driver_event next_event(pool *p, uint64_t *number) {
+    for (deferred *d = p->deferred; d; d = d->next) {
+        if (d->number <= *number && !wait_is_over(p, d) && d->holds[d->count - 1].event) {
+            *number = d->number;
+            return d->holds[d->count - 1].event->handle;
+        }
+    }
+    return NULL;
+}
+
+weir_status weir_deferred_wait(pool *p) {
+    uint64_t number = p->deferred_total;
+    for (driver_event event = NULL; (event = next_event(p, &number));) {
+        lane *entered = weir_pool_step_out(p);
+        weir_status status = weir_driver.event_wait(event);
+        weir_pool_step_in(p, entered);
+        TRY(status);
+    }
+    return WEIR_OK;
+}
+
+void weir_deferred_forget_device(pool *p, int device) {
+    for (deferred *d = p->deferred; d; d = d->next) {
+        for (size_t i = 0; i < d->count; i++) {
+            if (d->holds[i].event && d->holds[i].event->device == device) {
+                end_hold(p, &d->holds[i]);
+            }
+        }
+    }
+}
+
+void weir_deferred_destroy_all(pool *p) {
+    while (p->deferred) {
+        deferred *d = p->deferred;
+        p->deferred = d->next;
+        weir_deferred_cancel(p, d);
+    }
+}

@@ -1,0 +1,105 @@
+/* The fast path: two questions to the driver, one lane's lock, and its heap. */
+#include "resources/pool/pool.h"
+
+/* Locks the lane of a plain stream that the fast path may serve. */
+static inline lane *lock_lane(pool *p, const request *r) {
+    stream_identity who;
+    if (unlikely(r->order != ORDER_STREAM || weir_driver.identify(r->stream, &who) != WEIR_OK ||
+                 who.mode != STREAM_PLAIN)) {
+        return NULL;
+    }
+    lane *l = pool_lane_by_id(p, who.id);
+    if (unlikely(!l)) {
+        return NULL;
+    }
+    spin_acquire(&l->lock);
+    if (unlikely(atomic_load_explicit(&l->id, memory_order_relaxed) != who.id || !l->fast)) {
+        spin_release(&l->lock);
+        return NULL;
+    }
+    return l;
+}
+
+weir_status weir_pool_allocate(weir_resource *self, request *r) {
+    pool *p = (pool *)self;
+    uint64_t size = divide_up(r->bytes, GRANULE);
+    lane *l = likely(size <= HEAP_MAX_SIZE) ? lock_lane(p, r) : NULL;
+    if (likely(l)) {
+        heap_block *block =
+            heap_reserve(&l->heap)
+                ? weir_heap_alloc(&l->heap, (uint32_t)size, (uint32_t)(r->alignment / GRANULE))
+                : NULL;
+        if (likely(block)) {
+            lane_hand_out(l, block, r);
+            spin_release(&l->lock);
+            return WEIR_OK;
+        }
+        spin_release(&l->lock);
+    }
+    return weir_pool_allocate_slowly(p, r);
+}
+
+/* Only the slow path words errors, and knows about recorded streams. */
+static inline bool is_plain(const heap_block *block, const request *r) {
+    return pointer_to(block->start) == r->ptr &&
+           block_matches(block->tenant.owner, block->tenant.bytes, r) && !block->tenant.uses;
+}
+
+static bool free_from(lane *l, lane *other, request *r) {
+    enum { TRIES = 64 };
+    for (int tries = 0; !spin_try(&other->lock); tries++) {
+        if (tries == TRIES) {
+            return false;
+        }
+        spin_pause();
+    }
+    heap_block *block =
+        other->fast ? weir_heap_lookup(&other->heap, (uintptr_t)r->ptr / GRANULE) : NULL;
+    if (!block || !is_plain(block, r) || !heap_reserve(&other->heap)) {
+        spin_release(&other->lock);
+        return false;
+    }
+    lane_take_back(other, block, r);
+    heap_range range = weir_heap_remove_live(&other->heap, block);
+    spin_release(&other->lock);
+    weir_heap_insert(&l->heap, range, l->heap.epoch);
+    l->donor = other;
+    return true;
+}
+
+/* A block freed on another stream than its own moves to that stream's lane. */
+__attribute__((noinline)) static bool free_from_others(pool *p, lane *l, request *r) {
+    if (!heap_reserve(&l->heap)) {
+        return false;
+    }
+    if (l->donor && free_from(l, l->donor, r)) {
+        return true;
+    }
+    for (lane *other = p->lanes; other; other = other->next) {
+        if (other != l && other != l->donor && free_from(l, other, r)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+weir_status weir_pool_free(weir_resource *self, request *r) {
+    pool *p = (pool *)self;
+    REQUIRE_RUNNING();
+    lane *l = lock_lane(p, r);
+    if (likely(l)) {
+        heap_block *block = weir_heap_lookup(&l->heap, (uintptr_t)r->ptr / GRANULE);
+        bool freed = likely(block) ? is_plain(block, r) : free_from_others(p, l, r);
+        if (likely(freed)) {
+            if (likely(block)) {
+                lane_take_back(l, block, r);
+                weir_heap_free(&l->heap, block);
+            }
+            lane_end_free(p, l, r->stream);
+            spin_release(&l->lock);
+            return WEIR_OK;
+        }
+        spin_release(&l->lock);
+    }
+    return weir_pool_free_slowly(p, r);
+}

@@ -1,0 +1,257 @@
+/* The calls on blocks that the fast path cannot serve. */
+#include "resources/pool/supply.h"
+
+/* A request without a stream handle counts as one on a stream that cannot be used. */
+static weir_status identify(const request *r, stream_identity *who) {
+    *who = (stream_identity){.mode = STREAM_UNUSABLE};
+    return r->order == ORDER_STREAM ? weir_driver.identify(r->stream, who) : WEIR_OK;
+}
+
+static weir_status take_block(pool *p, want w, const request *r, const weir_stream *stream,
+                              heap_block **block) {
+    heap_block *range = NULL;
+    TRY(weir_pool_provide(p, w, r->bytes, stream, &range));
+    TRY(lane_reserve(p->entered));
+    *block = weir_heap_take(&p->entered->heap, range, w.size, w.alignment);
+    return WEIR_OK;
+}
+
+/* The search runs in the commons, so that only the block itself is tied to the graph. */
+static weir_status take_captured_block(pool *p, want w, const request *r, uint64_t capture_id,
+                                       heap_block **block) {
+    lane *l = NULL;
+    TRY(weir_capture_lane(p, r->stream, capture_id, &l));
+    weir_pool_enter_lane(p, l);
+    TRY(lane_reserve(l));
+    weir_heap_flush(&l->heap);
+    if (w.size && (*block = weir_heap_alloc(&l->heap, w.size, w.alignment))) {
+        return WEIR_OK;
+    }
+    weir_pool_enter_lane(p, p->commons);
+    l->visitors++;
+    weir_status status = take_block(p, w, r, NULL, block);
+    l->visitors--;
+    TRY(status);
+    if (!heap_reserve(&p->commons->heap)) {
+        weir_heap_release(&p->commons->heap, *block, 0);
+        return FAIL_HOST_MEMORY();
+    }
+    heap_range range = weir_heap_remove_live(&p->commons->heap, *block);
+    weir_pool_enter_lane(p, l);
+    *block = weir_heap_insert_live(&l->heap, range);
+    return WEIR_OK;
+}
+
+static weir_status allocate(pool *p, request *r, stream_identity who) {
+    if (p->lost) {
+        return FAIL(WEIR_DEVICE_RESET, "cudaDeviceReset freed the memory that this pool had from "
+                                       "its upstream; create a new pool");
+    }
+    TRY(weir_pool_meet_device(p, p->base.device));
+    want w = want_of(divide_up(r->bytes, GRANULE) + p->red_zone, r->alignment);
+
+    heap_block *block = NULL;
+    if (who.mode == STREAM_PLAIN) {
+        TRY(weir_lane_enter_stream(p, r->stream, who.id));
+        TRY(take_block(p, w, r, &r->stream, &block));
+    } else if (who.mode == STREAM_CAPTURING) {
+        TRY(take_captured_block(p, w, r, who.id, &block));
+    } else {
+        weir_pool_enter_lane(p, p->commons);
+        TRY(take_block(p, w, r, NULL, &block));
+    }
+    lane_hand_out(p->entered, block, r);
+    if (p->red_zone) {
+        weir_chunks_show_block(p, r->ptr, r->bytes);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_pool_allocate_slowly(pool *p, request *r) {
+    stream_identity who;
+    TRY(identify(r, &who));
+    weir_status status = WEIR_OK;
+    do {
+        weir_pool_enter(p);
+        status = allocate(p, r, who);
+        weir_pool_leave(p);
+    } while (status == WEIR_OUT_OF_MEMORY && weir_pools_finish_lingering());
+    return status;
+}
+
+static bool is_inside_a_block(pool *p, uintptr_t address) {
+    bool inside = false;
+    for (lane *l = p->lanes; l && !inside; l = l->next) {
+        if (l->kind == LANE_UNUSED) {
+            continue;
+        }
+        lane_visit(p, l);
+        for (const heap_block *b = NULL; !inside && (b = weir_heap_next_live(&l->heap, b));) {
+            inside = (address / GRANULE) - b->start < b->size;
+        }
+        lane_unvisit(p, l);
+    }
+    return inside;
+}
+
+static weir_status fail_not_live(pool *p, void *ptr) {
+    uint64_t offset = (uintptr_t)ptr / GRANULE;
+    bool ours = p->base.upstream ? weir_chunks_contain(p, offset) : weir_pages_contain(p, offset);
+    if (ours && is_inside_a_block(p, (uintptr_t)ptr)) {
+        return FAIL(WEIR_FOREIGN_POINTER, "%p points inside a block of this pool, not to its start",
+                    ptr);
+    }
+    if (ours && ptr == pointer_to(offset)) {
+        return FAIL(WEIR_DOUBLE_FREE, "%p is already free", ptr);
+    }
+    return FAIL(WEIR_FOREIGN_POINTER, "%p is not a live block of this pool", ptr);
+}
+
+static heap_block *visit_block(pool *p, lane *l, const void *ptr) {
+    if (!l || l->kind == LANE_UNUSED) {
+        return NULL;
+    }
+    lane_visit(p, l);
+    heap_block *block = weir_heap_lookup(&l->heap, (uintptr_t)ptr / GRANULE);
+    if (!block || pointer_to(block->start) != ptr) {
+        lane_unvisit(p, l);
+        return NULL;
+    }
+    return block;
+}
+
+weir_status weir_pool_find_block(pool *p, const request *r, lane **l, heap_block **block) {
+    *l = p->entered;
+    *block = visit_block(p, *l, r->ptr);
+    for (lane *next = p->lanes; next && !*block; next = next->next) {
+        *l = next;
+        *block = visit_block(p, next, r->ptr);
+    }
+    if (!*block) {
+        return fail_not_live(p, r->ptr);
+    }
+    struct heap_tenant tenant = (*block)->tenant;
+    if (!block_matches(tenant.owner, tenant.bytes, r)) {
+        lane_unvisit(p, *l);
+        return weir_fail_mismatch(tenant.owner, tenant.bytes, r);
+    }
+    return WEIR_OK;
+}
+
+/* Enters the lane that a plain block would be freed into. */
+static weir_status enter_destination(pool *p, const request *r, stream_identity who) {
+    if (who.mode == STREAM_PLAIN) {
+        return weir_lane_enter_stream(p, r->stream, who.id);
+    }
+    lane *l = r->order == ORDER_SYNC ? p->commons : NULL;
+    if (r->order == ORDER_DETACHED && r->stream_id) {
+        l = pool_lane_by_id(p, r->stream_id);
+    }
+    weir_pool_enter_lane(p, l ? l : p->limbo);
+    return WEIR_OK;
+}
+
+static weir_status free_into_lane(pool *p, request *r, lane *from, heap_block *block) {
+    lane *to = p->entered;
+    TRY(lane_reserve(to));
+    lane_take_back(from, block, r);
+    heap_range range = weir_heap_remove_live(&from->heap, block);
+    weir_heap_insert(&to->heap, range, to == p->commons ? 0 : to->heap.epoch);
+    if (p->red_zone) {
+        weir_driver.sanitizer_remove_block(r->ptr);
+    }
+    if (to->kind == LANE_STREAM && r->order == ORDER_STREAM) {
+        lane_end_free(p, to, r->stream);
+    } else {
+        to->frees++;
+        to->abandoned += to->kind == LANE_STREAM ? range.size : 0;
+    }
+    return WEIR_OK;
+}
+
+static weir_status free_block(pool *p, request *r, stream_identity who, lane *from,
+                              heap_block *block) {
+    TRY(lane_reserve(from));
+    stream_use *uses = block->tenant.uses;
+    bool captured = who.mode == STREAM_CAPTURING;
+    /* The CPU does not follow stream order, so what it can write waits until it is idle. */
+    bool waits = uses || ((p->base.flags & WEIR_HOST_VISIBLE) && r->order != ORDER_SYNC);
+    if (!waits && !captured && !from->capture) {
+        return free_into_lane(p, r, from, block);
+    }
+    deferred *d = NULL;
+    if (waits || p->red_zone || !captured || !weir_capture_owns(from, r->stream, who.id)) {
+        TRY(weir_deferred_create(p, r, who, from, uses, &d));
+    }
+    lane_take_back(from, block, r);
+    from->frees++;
+    weir_uses_free(uses);
+    if (d) {
+        weir_deferred_add(p, d, weir_heap_remove_live(&from->heap, block), false);
+    } else {
+        weir_heap_free(&from->heap, block);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_pool_free_slowly(pool *p, request *r) {
+    stream_identity who;
+    TRY(identify(r, &who));
+    lane *from = NULL;
+    heap_block *block = NULL;
+    weir_pool_enter(p);
+    weir_status status = enter_destination(p, r, who);
+    status = status == WEIR_OK ? weir_pool_find_block(p, r, &from, &block) : status;
+    if (status == WEIR_OK) {
+        status = free_block(p, r, who, from, block);
+        lane_unvisit(p, from);
+        if (p->deferred_count > p->reap_at) {
+            weir_pool_reap(p);
+        }
+    }
+    weir_pool_leave(p);
+    return status;
+}
+
+weir_status weir_pool_size(weir_resource *self, request *r) {
+    pool *p = (pool *)self;
+    lane *l = NULL;
+    heap_block *block = NULL;
+    weir_pool_enter(p);
+    weir_status status = weir_pool_find_block(p, r, &l, &block);
+    if (status == WEIR_OK) {
+        r->bytes = block->tenant.bytes;
+        lane_unvisit(p, l);
+    }
+    weir_pool_leave(p);
+    return status;
+}
+
+static weir_status record_use(pool *p, const request *r, stream_use *use) {
+    TRY(weir_pool_meet_device(p, use->device));
+    if (use->identity.mode == STREAM_CAPTURING) {
+        capture *c = NULL;
+        TRY(weir_capture_get(p, r->stream, use->identity.id, &c));
+    }
+    lane *l = NULL;
+    heap_block *block = NULL;
+    TRY(weir_pool_find_block(p, r, &l, &block));
+    stream_use *uses = block->tenant.uses;
+    weir_uses_add(&uses, use);
+    block->tenant.uses = uses;
+    lane_unvisit(p, l);
+    return WEIR_OK;
+}
+
+weir_status weir_pool_record_stream(weir_resource *self, request *r) {
+    pool *p = (pool *)self;
+    stream_use *use = NULL;
+    TRY(weir_use_create(r->stream, &use));
+    weir_pool_enter(p);
+    weir_status status = record_use(p, r, use);
+    weir_pool_leave(p);
+    if (status != WEIR_OK) {
+        weir_uses_free(use);
+    }
+    return status;
+}

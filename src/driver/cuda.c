@@ -1,0 +1,360 @@
+/* The CUDA filling of the driver table. */
+#include <stdlib.h>
+
+#include "src/driver/cuda_api.h"
+
+static weir_status describe(int device, int device_count, device_facts *facts) {
+    int pageable = 0;
+    TRY(CU(cuDeviceGetName, facts->name, (int)sizeof facts->name, device));
+    TRY(CU(cuDeviceTotalMem, &facts->total_bytes, device));
+    TRY(CU(cuDeviceGetAttribute, &facts->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+           device));
+    TRY(CU(cuDeviceGetAttribute, &pageable, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device));
+    facts->reads_pageable = pageable;
+    for (int peer = 0; peer < device_count; peer++) {
+        int reaches = 0;
+        if (peer != device) {
+            TRY(CU(cuDeviceCanAccessPeer, &reaches, peer, device));
+        }
+        facts->peers |= (uint64_t)(reaches != 0) << peer;
+    }
+    return WEIR_OK;
+}
+
+static weir_status start(int *device_count, device_facts facts[DRIVER_MAX_DEVICES]) {
+    TRY(weir_cuda_load(device_count));
+    for (int device = 0; device < *device_count; device++) {
+        TRY(describe(device, *device_count, &facts[device]));
+    }
+    return WEIR_OK;
+}
+
+/* cuCtxSynchronize would invalidate other threads' captures. Freeing memory waits as long, and in
+ * relaxed mode leaves them intact. On a full card the memory has to be the host's. */
+static weir_status wait_by_freeing(void) {
+    CUdeviceptr token = 0;
+    if (weir_cu.cuMemAlloc(&token, 1) == CUDA_SUCCESS) {
+        return CU(cuMemFree, token);
+    }
+    void *pinned = NULL;
+    TRY(CU(cuMemHostAlloc, &pinned, 1, 0));
+    return CU(cuMemFreeHost, pinned);
+}
+
+static weir_status device_wait(int device) {
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = wait_by_freeing());
+    return status;
+}
+
+static weir_status free_bytes(int device, size_t *bytes) {
+    size_t total = 0;
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = CU(cuMemGetInfo, bytes, &total));
+    return status;
+}
+
+static inline CUresult ask_stream(weir_stream stream, stream_identity *identity) {
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    /* First, because asking a capturing stream for its id invalidates the capture. */
+    CUresult result =
+        weir_cu.cuStreamGetCaptureInfo(stream, &capture, &identity->id, NULL, NULL, NULL);
+    if (likely(result == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE)) {
+        identity->mode = STREAM_PLAIN;
+        return weir_cu.cuStreamGetId(stream, (unsigned long long *)&identity->id);
+    }
+    identity->mode =
+        capture == CU_STREAM_CAPTURE_STATUS_ACTIVE ? STREAM_CAPTURING : STREAM_UNUSABLE;
+    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ? CUDA_SUCCESS : result;
+}
+
+/* A default stream needs a current context, which a new thread lacks, as do all after a reset. */
+__attribute__((noinline)) static weir_status ask_again(CUresult result, weir_stream stream,
+                                                       stream_identity *identity) {
+    if (result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+        TRY(weir_cuda_bind_thread());
+        result = ask_stream(stream, identity);
+    }
+    return cuda_check(result, "asking CUDA about the stream");
+}
+
+static weir_status identify(weir_stream stream, stream_identity *identity) {
+    CUresult result = ask_stream(stream, identity);
+    return likely(result == CUDA_SUCCESS) ? WEIR_OK : ask_again(result, stream, identity);
+}
+
+static weir_status stream_create(int device, weir_stream *stream) {
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = CU(cuStreamCreate, stream, CU_STREAM_NON_BLOCKING));
+    return status;
+}
+
+static weir_status stream_destroy(weir_stream stream) {
+    return CU(cuStreamDestroy, stream);
+}
+
+static weir_status stream_wait(weir_stream stream) {
+    weir_status status = WEIR_OK;
+    RELAXED(status = CU(cuStreamSynchronize, stream));
+    return status;
+}
+
+static weir_status stream_wait_event(weir_stream stream, driver_event event) {
+    return CU(cuStreamWaitEvent, stream, event, 0);
+}
+
+typedef struct watch {
+    void (*gone)(void *);
+    void *argument;
+} watch;
+
+static void watch_ends(void *data) {
+    watch *w = data;
+    if (w->gone) {
+        w->gone(w->argument);
+    }
+    free(w);
+}
+
+static weir_status capture_watch(weir_stream stream, void (*gone)(void *), void *argument) {
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUgraph graph = NULL;
+    TRY(CU(cuStreamGetCaptureInfo, stream, &capture, NULL, &graph, NULL, NULL));
+    watch *w = calloc(1, sizeof *w);
+    if (!w) {
+        return FAIL_HOST_MEMORY();
+    }
+    CUuserObject object = NULL;
+    weir_status status =
+        CU(cuUserObjectCreate, &object, w, watch_ends, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    if (status != WEIR_OK) {
+        free(w);
+        return status;
+    }
+    status = CU(cuGraphRetainUserObject, graph, object, 1, 0);
+    if (status == WEIR_OK) {
+        *w = (watch){gone, argument}; /* Only now, so that a failure never calls it. */
+    }
+    weir_cu.cuUserObjectRelease(object, 1);
+    return status;
+}
+
+static weir_status event_create(int device, driver_event *event) {
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = CU(cuEventCreate, event, CU_EVENT_DISABLE_TIMING));
+    return status;
+}
+
+static void event_destroy(driver_event event) {
+    weir_cu.cuEventDestroy(event);
+}
+
+static weir_status event_record(driver_event event, weir_stream stream) {
+    return CU(cuEventRecord, event, stream);
+}
+
+static bool event_passed(driver_event event) {
+    CUresult result = CUDA_SUCCESS;
+    RELAXED(result = weir_cu.cuEventQuery(event));
+    return result == CUDA_SUCCESS;
+}
+
+static weir_status event_wait(driver_event event) {
+    weir_status status = WEIR_OK;
+    RELAXED(status = CU(cuEventSynchronize, event));
+    return status;
+}
+
+static weir_status device_alloc(int device, size_t bytes, void **ptr) {
+    CUdeviceptr address = 0;
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = CU(cuMemAlloc, &address, bytes));
+    *ptr = (void *)address;
+    return status;
+}
+
+static weir_status device_free(int device, void *ptr) {
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = CU(cuMemFree, (CUdeviceptr)ptr));
+    return status;
+}
+
+static weir_status pinned_alloc(int device, size_t bytes, void **ptr) {
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = CU(cuMemHostAlloc, ptr, bytes,
+                                  CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
+    return status;
+}
+
+static weir_status locate(const void *ptr, memory_place *place) {
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                   CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    unsigned type = 0;
+    unsigned managed = 0;
+    void *values[] = {&type, &managed, &place->device};
+    TRY(CU(cuPointerGetAttributes, 3, names, values, (CUdeviceptr)ptr));
+    if (type == 0) {
+        place->kind = MEMORY_PAGEABLE;
+    } else {
+        place->kind = managed || type == CU_MEMORYTYPE_HOST ? MEMORY_SHARED : MEMORY_DEVICE;
+    }
+    return WEIR_OK;
+}
+
+static weir_status copy(void *to, const void *from, size_t bytes, weir_stream stream) {
+    weir_status status = WEIR_OK;
+    RELAXED(status = CU(cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, stream));
+    return status;
+}
+
+static CUmemLocation location_of(int device) {
+    return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
+}
+
+static weir_status async_create(int device, size_t max_bytes, driver_pool *pool) {
+    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = location_of(device),
+                                 .maxSize = max_bytes};
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = CU(cuMemPoolCreate, pool, &properties));
+    TRY(status);
+    cuuint64_t keep_all = UINT64_MAX;
+    RELAXED(status =
+                CU(cuMemPoolSetAttribute, *pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all));
+    if (status != WEIR_OK) {
+        RELAXED(weir_cu.cuMemPoolDestroy(*pool));
+    }
+    return status;
+}
+
+static void async_destroy(driver_pool pool) {
+    RELAXED(weir_cu.cuMemPoolDestroy(pool));
+}
+
+static weir_status async_alloc(driver_pool pool, size_t bytes, weir_stream stream, void **ptr) {
+    CUdeviceptr address = 0;
+    weir_status status = WEIR_OK;
+    RELAXED(status = CU(cuMemAllocFromPoolAsync, &address, bytes, pool, stream));
+    *ptr = (void *)address;
+    return status;
+}
+
+static weir_status async_free(driver_pool pool, void *ptr, weir_stream stream) {
+    (void)pool;
+    weir_status status = WEIR_OK;
+    RELAXED(status = CU(cuMemFreeAsync, (CUdeviceptr)ptr, stream));
+    return status;
+}
+
+static weir_status async_trim(driver_pool pool, size_t keep_bytes) {
+    weir_status status = WEIR_OK;
+    RELAXED(status = CU(cuMemPoolTrimTo, pool, keep_bytes));
+    return status;
+}
+
+static weir_status read_held(driver_pool pool, bool reset_peak, size_t *held, size_t *peak) {
+    if (reset_peak) {
+        TRY(CU(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, &(cuuint64_t){0}));
+    }
+    TRY(CU(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, held));
+    return CU(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, peak);
+}
+
+static weir_status async_held(driver_pool pool, bool reset_peak, size_t *held, size_t *peak) {
+    weir_status status = WEIR_OK;
+    RELAXED(status = read_held(pool, reset_peak, held, peak));
+    return status;
+}
+
+static weir_status reserve(size_t bytes, uintptr_t *address) {
+    CUdeviceptr base = 0;
+    TRY(CU(cuMemAddressReserve, &base, bytes, DRIVER_PAGE, 0, 0));
+    *address = base;
+    return WEIR_OK;
+}
+
+static void unreserve(uintptr_t address, size_t bytes) {
+    weir_cu.cuMemAddressFree(address, bytes);
+}
+
+static weir_status pages_create(int device, size_t bytes, driver_pages *pages) {
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location = location_of(device)};
+    CUmemGenericAllocationHandle handle = 0;
+    TRY(CU(cuMemCreate, &handle, bytes, &properties, 0));
+    *pages = handle + 1;
+    return WEIR_OK;
+}
+
+static void pages_release(driver_pages pages) {
+    weir_cu.cuMemRelease(pages - 1);
+}
+
+static weir_status unmap(uintptr_t address, size_t bytes) {
+    return CU(cuMemUnmap, address, bytes);
+}
+
+static weir_status map(uintptr_t address, size_t bytes, driver_pages pages, uint64_t devices) {
+    CUmemAccessDesc access[DRIVER_MAX_DEVICES];
+    size_t count = 0;
+    for (; devices; devices &= devices - 1) {
+        access[count++] = (CUmemAccessDesc){location_of(__builtin_ctzll(devices)),
+                                            CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    }
+    TRY(CU(cuMemMap, address, bytes, 0, pages - 1, 0));
+    weir_status status = CU(cuMemSetAccess, address, bytes, access, count);
+    if (status != WEIR_OK) {
+        weir_cu.cuMemUnmap(address, bytes);
+        if (count > 1) {
+            weir_fail(status, "%s; no_peer_access keeps the pool to its own GPU",
+                      weir_last_error());
+        }
+    }
+    return status;
+}
+
+const driver_table weir_cuda_driver = {
+    .backend = WEIR_BACKEND_CUDA,
+    .start = start,
+    .current_device = weir_cuda_current_device,
+    .enter = weir_cuda_enter,
+    .leave = weir_cuda_leave,
+    .context_id = weir_cuda_context_id,
+    .device_wait = device_wait,
+    .free_bytes = free_bytes,
+    .identify = identify,
+    .stream_device = weir_cuda_stream_device,
+    .stream_create = stream_create,
+    .stream_destroy = stream_destroy,
+    .stream_wait = stream_wait,
+    .stream_wait_event = stream_wait_event,
+    .capture_watch = capture_watch,
+    .event_create = event_create,
+    .event_destroy = event_destroy,
+    .event_record = event_record,
+    .event_passed = event_passed,
+    .event_wait = event_wait,
+    .device_alloc = device_alloc,
+    .device_free = device_free,
+    .pinned_alloc = pinned_alloc,
+    .locate = locate,
+    .copy = copy,
+    .async_create = async_create,
+    .async_destroy = async_destroy,
+    .async_alloc = async_alloc,
+    .async_free = async_free,
+    .async_trim = async_trim,
+    .async_held = async_held,
+    .reserve = reserve,
+    .unreserve = unreserve,
+    .pages_create = pages_create,
+    .pages_release = pages_release,
+    .map = map,
+    .unmap = unmap,
+    .sanitized = weir_cuda_sanitized,
+    .sanitizer_add_heap = weir_cuda_sanitizer_add_heap,
+    .sanitizer_remove_heap = weir_cuda_sanitizer_remove_heap,
+    .sanitizer_add_block = weir_cuda_sanitizer_add_block,
+    .sanitizer_remove_block = weir_cuda_sanitizer_remove_block,
+};

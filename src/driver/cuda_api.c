@@ -1,0 +1,138 @@
+/* Loads the driver API, names its errors, and finds devices' primary contexts. */
+#include "src/driver/cuda_api.h"
+
+#include <cuda_runtime_api.h>
+
+cuda_calls weir_cu;
+
+static _Atomic(CUcontext) contexts[DRIVER_MAX_DEVICES];
+
+static weir_status load_one(const char *name, unsigned version, void **function) {
+    cudaError_t error =
+        cudaGetDriverEntryPointByVersion(name, function, version, cudaEnableLegacyStream, NULL);
+    if (error != cudaSuccess || !*function) {
+        return FAIL(WEIR_NO_DEVICE, "the NVIDIA driver lacks %s: weir needs one for CUDA %d", name,
+                    CUDA_VERSION / 1000);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_cuda_load(int *device_count) {
+    cudaError_t error = cudaGetDeviceCount(device_count);
+    if (error == cudaErrorCudartUnloading) {
+        return FAIL(WEIR_SHUTDOWN, "CUDA is gone: the process is exiting");
+    }
+    if (error != cudaSuccess) {
+        int version = 0;
+        cudaDriverGetVersion(&version);
+        return FAIL(WEIR_NO_DEVICE,
+                    "there is no usable GPU (%s); set WEIR_BACKEND=host to run without one",
+                    version ? cudaGetErrorString(error) : "no NVIDIA driver is installed");
+    }
+    if (*device_count > DRIVER_MAX_DEVICES) {
+        return FAIL(WEIR_NO_DEVICE,
+                    "weir handles %d devices; hide some of these %d with CUDA_VISIBLE_DEVICES",
+                    DRIVER_MAX_DEVICES, *device_count);
+    }
+    static const struct {
+        const char *name;
+        unsigned version;
+        void **function;
+    } calls[] = {
+#define CUDA_ROW(name, version) {#name, version, (void **)&weir_cu.name},
+        CUDA_CALLS(CUDA_ROW)};
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        TRY(load_one(calls[i].name, calls[i].version, calls[i].function));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_cuda_fail(CUresult result, const char *call) {
+    const char *name = NULL;
+    const char *text = NULL;
+    weir_cu.cuGetErrorName(result, &name);
+    weir_cu.cuGetErrorString(result, &text);
+    weir_status status = WEIR_DRIVER_ERROR;
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+        status = WEIR_OUT_OF_MEMORY;
+    } else if (result == CUDA_ERROR_DEINITIALIZED) {
+        status = WEIR_SHUTDOWN;
+    }
+    return weir_fail(status, "%s failed: %s (%s)", call, text ? text : "unknown error",
+                     name ? name : "no name");
+}
+
+static bool is_active(int device) {
+    unsigned flags = 0;
+    int active = 0;
+    return weir_cu.cuDevicePrimaryCtxGetState(device, &flags, &active) == CUDA_SUCCESS && active;
+}
+
+/* Retaining starts the context, also after a reset. It is never released, as in the runtime. */
+static weir_status primary_context(int device, CUcontext *context) {
+    *context = contexts[device];
+    if (!*context || !is_active(device)) {
+        weir_status status = WEIR_OK;
+        RELAXED(status = CU(cuDevicePrimaryCtxRetain, context, device));
+        TRY(status);
+        contexts[device] = *context;
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_cuda_enter(int device) {
+    CUcontext context = NULL;
+    TRY(primary_context(device, &context));
+    return CU(cuCtxPushCurrent, context);
+}
+
+void weir_cuda_leave(void) {
+    weir_cu.cuCtxPopCurrent(NULL);
+}
+
+uint64_t weir_cuda_context_id(int device) {
+    CUcontext context = contexts[device];
+    unsigned long long id = 0;
+    if (!is_active(device) || (!context && primary_context(device, &context) != WEIR_OK) ||
+        weir_cu.cuCtxGetId(context, &id) != CUDA_SUCCESS) {
+        return 0;
+    }
+    return id + 1;
+}
+
+weir_status weir_cuda_current_device(int *device) {
+    CUcontext context = NULL;
+    TRY(CU(cuCtxGetCurrent, &context));
+    *device = 0; /* The runtime's choice for a thread that has made none. */
+    for (int i = 0; context && i < weir_driver_devices; i++) {
+        if (contexts[i] == context) {
+            *device = i;
+            return WEIR_OK;
+        }
+    }
+    return context ? CU(cuCtxGetDevice, device) : WEIR_OK;
+}
+
+weir_status weir_cuda_bind_thread(void) {
+    int device = 0;
+    TRY(weir_cuda_current_device(&device));
+    CUcontext context = NULL;
+    TRY(primary_context(device, &context));
+    return CU(cuCtxSetCurrent, context);
+}
+
+weir_status weir_cuda_stream_device(weir_stream stream, int *device) {
+    if (weir_driver_devices == 1) {
+        *device = 0;
+        return WEIR_OK;
+    }
+    if (stream_is_default(stream)) {
+        return weir_cuda_current_device(device);
+    }
+    CUcontext context = NULL;
+    TRY(CU(cuStreamGetCtx, stream, &context));
+    TRY(CU(cuCtxPushCurrent, context));
+    weir_status status = weir_cuda_current_device(device);
+    weir_cuda_leave();
+    return status;
+}

@@ -1,0 +1,123 @@
+/**
+ * CUDA's driver API, taken from the static runtime, so that the library loads without a driver.
+ * The CUDA filling's files share it.
+ */
+#ifndef WEIR_SRC_DRIVER_CUDA_API_H
+#define WEIR_SRC_DRIVER_CUDA_API_H
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include "src/driver/driver.h"
+
+/* Each with the version whose signature it has. cuda.h renames some, and the members follow. */
+#define CUDA_CALLS(X)                           \
+    X(cuCtxGetCurrent, 4000)                    \
+    X(cuCtxGetDevice, 2000)                     \
+    X(cuCtxGetId, 12000)                        \
+    X(cuCtxPopCurrent, 4000)                    \
+    X(cuCtxPushCurrent, 4000)                   \
+    X(cuCtxSetCurrent, 4000)                    \
+    X(cuDeviceCanAccessPeer, 4000)              \
+    X(cuDeviceGetAttribute, 2000)               \
+    X(cuDeviceGetName, 2000)                    \
+    X(cuDevicePrimaryCtxGetState, 7000)         \
+    X(cuDevicePrimaryCtxRetain, 7000)           \
+    X(cuDeviceTotalMem, 3020)                   \
+    X(cuEventCreate, 2000)                      \
+    X(cuEventDestroy, 4000)                     \
+    X(cuEventQuery, 2000)                       \
+    X(cuEventRecord, 2000)                      \
+    X(cuEventSynchronize, 2000)                 \
+    X(cuGetErrorName, 6000)                     \
+    X(cuGetErrorString, 6000)                   \
+    X(cuGraphRetainUserObject, 11030)           \
+    X(cuMemAddressFree, 10020)                  \
+    X(cuMemAddressReserve, 10020)               \
+    X(cuMemAlloc, 3020)                         \
+    X(cuMemAllocFromPoolAsync, 11020)           \
+    X(cuMemCreate, 10020)                       \
+    X(cuMemFree, 3020)                          \
+    X(cuMemFreeAsync, 11020)                    \
+    X(cuMemFreeHost, 2000)                      \
+    X(cuMemGetInfo, 3020)                       \
+    X(cuMemHostAlloc, 2020)                     \
+    X(cuMemMap, 10020)                          \
+    X(cuMemPoolCreate, 11020)                   \
+    X(cuMemPoolDestroy, 11020)                  \
+    X(cuMemPoolGetAttribute, 11020)             \
+    X(cuMemPoolSetAttribute, 11020)             \
+    X(cuMemPoolTrimTo, 11020)                   \
+    X(cuMemRelease, 10020)                      \
+    X(cuMemSetAccess, 10020)                    \
+    X(cuMemUnmap, 10020)                        \
+    X(cuMemcpyAsync, 4000)                      \
+    X(cuPointerGetAttributes, 7000)             \
+    X(cuStreamCreate, 2000)                     \
+    X(cuStreamDestroy, 4000)                    \
+    X(cuStreamGetCaptureInfo, 11030)            \
+    X(cuStreamGetCtx, 9020)                     \
+    X(cuStreamGetId, 12000)                     \
+    X(cuStreamSynchronize, 2000)                \
+    X(cuStreamWaitEvent, 3020)                  \
+    X(cuThreadExchangeStreamCaptureMode, 10010) \
+    X(cuUserObjectCreate, 11030)                \
+    X(cuUserObjectRelease, 11030)
+
+typedef struct cuda_calls {
+#define CUDA_MEMBER(name, version) \
+    PFN_##name##_v##version name; // NOLINT(bugprone-macro-parentheses)
+    CUDA_CALLS(CUDA_MEMBER)
+} cuda_calls;
+
+extern cuda_calls weir_cu;
+
+/** Starts the runtime and fills weir_cu. */
+weir_status weir_cuda_load(int *device_count);
+
+/** Turns a failed call's result into a status and a sentence. */
+weir_status weir_cuda_fail(CUresult result, const char *call);
+
+static inline weir_status cuda_check(CUresult result, const char *call) {
+    return likely(result == CUDA_SUCCESS) ? WEIR_OK : weir_cuda_fail(result, call);
+}
+
+#define CU(name, ...) cuda_check(weir_cu.name(__VA_ARGS__), #name)
+
+/**
+ * Runs a statement in relaxed capture mode. In the default mode, allocations, queries and waits
+ * would invalidate any capture in the process.
+ */
+#define RELAXED(...)                                                \
+    do {                                                            \
+        CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED; \
+        weir_cu.cuThreadExchangeStreamCaptureMode(&mode_);          \
+        __VA_ARGS__;                                                \
+        weir_cu.cuThreadExchangeStreamCaptureMode(&mode_);          \
+    } while (0)
+
+/** Runs a statement with the device current, in relaxed mode. Returns if the device cannot start.
+ */
+#define ON_DEVICE(device, ...)        \
+    do {                              \
+        TRY(weir_cuda_enter(device)); \
+        RELAXED(__VA_ARGS__);         \
+        weir_cuda_leave();            \
+    } while (0)
+
+weir_status weir_cuda_enter(int device);
+void weir_cuda_leave(void);
+uint64_t weir_cuda_context_id(int device);
+weir_status weir_cuda_stream_device(weir_stream stream, int *device);
+weir_status weir_cuda_current_device(int *device);
+
+/** Gives this thread the current device's context, as the runtime does at any first call. */
+weir_status weir_cuda_bind_thread(void);
+
+bool weir_cuda_sanitized(int device);
+void *weir_cuda_sanitizer_add_heap(void *ptr, size_t bytes);
+void weir_cuda_sanitizer_remove_heap(void *heap);
+void weir_cuda_sanitizer_add_block(void *heap, void *ptr, size_t bytes);
+void weir_cuda_sanitizer_remove_block(void *ptr);
+
+#endif

@@ -1,0 +1,144 @@
+/**
+ * The only door to CUDA outside kernels/. It has three fillings: CUDA, the host, and the tests'
+ * checking driver.
+ *
+ * Every call works from any thread, whichever device is current, and leaves that unchanged.
+ * None disturbs a capture on a stream that it does not name. Failures set weir_last_error().
+ */
+#ifndef WEIR_SRC_DRIVER_H
+#define WEIR_SRC_DRIVER_H
+
+#include <weir/device.h>
+#include <weir/stream.h>
+
+#include "src/process.h"
+
+enum { DRIVER_MAX_DEVICES = 64 };
+
+/** Virtual memory is mapped in multiples of this. */
+#define DRIVER_PAGE ((size_t)2 << 20)
+
+typedef struct CUevent_st *driver_event;
+typedef struct CUmemPoolHandle_st *driver_pool;
+typedef uint64_t driver_pages; /**< A handle on physical memory. Never 0. */
+
+typedef enum stream_mode {
+    STREAM_PLAIN,
+    STREAM_CAPTURING,
+    /** Its capture has failed, or it is the legacy stream while a blocking stream captures. */
+    STREAM_UNUSABLE
+} stream_mode;
+
+typedef struct stream_identity {
+    uint64_t id; /**< Of a plain stream, or of the capture. Never reused, unlike a handle. */
+    stream_mode mode;
+} stream_identity;
+
+typedef enum memory_kind {
+    MEMORY_DEVICE,
+    MEMORY_SHARED,  /**< Pinned or managed: both the CPU and the GPU reach it. */
+    MEMORY_PAGEABLE /**< Unknown to CUDA. */
+} memory_kind;
+
+typedef struct memory_place {
+    memory_kind kind;
+    int device;
+} memory_place;
+
+typedef struct device_facts {
+    char name[256];
+    size_t total_bytes;
+    int multiprocessors;
+    bool reads_pageable;
+    uint64_t peers; /**< A bit for each other device that can reach this one's memory. */
+} device_facts;
+
+typedef struct driver_table {
+    weir_backend backend;
+
+    /** Fills one entry for each device. It makes no context. */
+    weir_status (*start)(int *device_count, device_facts facts[DRIVER_MAX_DEVICES]);
+    weir_status (*current_device)(int *device);
+    /** Makes a device current until the matching `leave`, for launches. */
+    weir_status (*enter)(int device);
+    void (*leave)(void);
+    /** Changes at each reset of the device, and is 0 until it starts again. */
+    uint64_t (*context_id)(int device);
+    /** Waits for all streams of the device, destroyed ones too. */
+    weir_status (*device_wait)(int device);
+    weir_status (*free_bytes)(int device, size_t *bytes);
+
+    /** The fast path's only call. It is safe on a capturing stream. */
+    weir_status (*identify)(weir_stream stream, stream_identity *identity);
+    weir_status (*stream_device)(weir_stream stream, int *device);
+    weir_status (*stream_create)(int device, weir_stream *stream);
+    weir_status (*stream_destroy)(weir_stream stream);
+    weir_status (*stream_wait)(weir_stream stream);
+    weir_status (*stream_wait_event)(weir_stream stream, driver_event event);
+    /** Calls `gone`, on any thread, once the graph being captured can never run again. */
+    weir_status (*capture_watch)(weir_stream stream, void (*gone)(void *), void *argument);
+
+    weir_status (*event_create)(int device, driver_event *event);
+    void (*event_destroy)(driver_event event);
+    weir_status (*event_record)(driver_event event, weir_stream stream);
+    /** False after a failure too. */
+    bool (*event_passed)(driver_event event);
+    weir_status (*event_wait)(driver_event event);
+
+    weir_status (*device_alloc)(int device, size_t bytes, void **ptr);
+    /** Waits for the device first. */
+    weir_status (*device_free)(int device, void *ptr);
+    /** Pinned host memory that every device reaches at the same address. */
+    weir_status (*pinned_alloc)(int device, size_t bytes, void **ptr);
+    weir_status (*locate)(const void *ptr, memory_place *place);
+    weir_status (*copy)(void *to, const void *from, size_t bytes, weir_stream stream);
+
+    weir_status (*async_create)(int device, size_t max_bytes, driver_pool *pool);
+    void (*async_destroy)(driver_pool pool);
+    weir_status (*async_alloc)(driver_pool pool, size_t bytes, weir_stream stream, void **ptr);
+    weir_status (*async_free)(driver_pool pool, void *ptr, weir_stream stream);
+    weir_status (*async_trim)(driver_pool pool, size_t keep_bytes);
+    weir_status (*async_held)(driver_pool pool, bool reset_peak, size_t *held, size_t *peak);
+
+    weir_status (*reserve)(size_t bytes, uintptr_t *address);
+    void (*unreserve)(uintptr_t address, size_t bytes);
+    weir_status (*pages_create)(int device, size_t bytes, driver_pages *pages);
+    void (*pages_release)(driver_pages pages);
+    /** `devices` has a bit for each device that may read and write. */
+    weir_status (*map)(uintptr_t address, size_t bytes, driver_pages pages, uint64_t devices);
+    /** Does not wait for running kernels. */
+    weir_status (*unmap)(uintptr_t address, size_t bytes);
+
+    /** Whether compute-sanitizer watches this process. The calls below tell it about blocks. */
+    bool (*sanitized)(int device);
+    void *(*sanitizer_add_heap)(void *ptr, size_t bytes);
+    void (*sanitizer_remove_heap)(void *heap);
+    void (*sanitizer_add_block)(void *heap, void *ptr, size_t bytes);
+    void (*sanitizer_remove_block)(void *ptr);
+} driver_table;
+
+extern const driver_table weir_cuda_driver;
+extern const driver_table weir_host_driver;
+
+/** The running filling and its devices. Valid once weir_driver_start() has succeeded. */
+extern driver_table weir_driver;
+extern int weir_driver_devices;
+extern device_facts weir_driver_facts[DRIVER_MAX_DEVICES];
+
+/** Starts the chosen back end at first use. Fails once CUDA is gone. */
+weir_status weir_driver_start(void);
+
+/** Starts this filling, unless another runs already. */
+weir_status weir_driver_select(const driver_table *table);
+
+/** Starts the back end, and turns a weir_device into a checked ordinal. */
+weir_status weir_driver_resolve(weir_device device, int *ordinal);
+
+static inline bool stream_is_default(weir_stream stream) {
+    return !stream || stream == WEIR_STREAM_LEGACY || stream == WEIR_STREAM_PER_THREAD;
+}
+
+/** Fails with WEIR_CAPTURING unless the stream is plain. `what` ends the sentence. */
+weir_status weir_require_plain_stream(weir_stream stream, const char *what);
+
+#endif

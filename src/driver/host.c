@@ -1,0 +1,316 @@
+/*
+ * The host filling of the driver table: mmap for memory, and streams that finish at once.
+ * Its one device is as large as the host's memory, and at least as large as an 80 GiB card, so that
+ * a log from a GPU replays anywhere. Memory is committed only when it is written.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "src/driver/driver.h"
+
+/* A block's size stands in the page before it. */
+enum { HEADER_BYTES = 4096, FIRST_STREAM = 0x100, STREAM_STRIDE = 0x10 };
+
+static _Atomic size_t used_bytes;
+static _Atomic uintptr_t next_stream = FIRST_STREAM;
+
+static weir_status start(int *device_count, device_facts facts[DRIVER_MAX_DEVICES]) {
+    const size_t least = (size_t)80 << 30;
+    size_t physical = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    *device_count = 1;
+    facts[0] = (device_facts){.name = "host memory",
+                              .total_bytes = physical > least ? physical : least,
+                              .multiprocessors = 1,
+                              .reads_pageable = true};
+    return WEIR_OK;
+}
+
+static weir_status map_anonymous(void *at, size_t bytes, int protection, int flags, void **ptr) {
+    *ptr = mmap(at, bytes, protection, flags | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (*ptr == MAP_FAILED) {
+        *ptr = NULL;
+        return FAIL(WEIR_OUT_OF_MEMORY, "mmap of %zu bytes failed: %s", bytes, strerror(errno));
+    }
+    return WEIR_OK;
+}
+
+static weir_status take_memory(size_t bytes, size_t header, int flags, void **ptr) {
+    size_t total = weir_driver_facts[0].total_bytes * (size_t)weir_driver_devices;
+    size_t used = used_bytes;
+    do {
+        if (bytes > total - used) {
+            return FAIL(WEIR_OUT_OF_MEMORY, "the host device has %zu bytes free", total - used);
+        }
+    } while (!atomic_compare_exchange_weak(&used_bytes, &used, used + bytes));
+    weir_status status = map_anonymous(NULL, header + bytes, PROT_READ | PROT_WRITE, flags, ptr);
+    if (status != WEIR_OK) {
+        used_bytes -= bytes;
+    }
+    return status;
+}
+
+static weir_status device_alloc(int device, size_t bytes, void **ptr) {
+    (void)device;
+    void *base = NULL;
+    TRY(take_memory(bytes, HEADER_BYTES, MAP_PRIVATE, &base));
+    *(size_t *)base = bytes;
+    *ptr = (char *)base + HEADER_BYTES;
+    return WEIR_OK;
+}
+
+static size_t size_of(const void *ptr) {
+    return *(const size_t *)((const char *)ptr - HEADER_BYTES);
+}
+
+static weir_status device_free(int device, void *ptr) {
+    (void)device;
+    size_t bytes = size_of(ptr);
+    munmap((char *)ptr - HEADER_BYTES, HEADER_BYTES + bytes);
+    used_bytes -= bytes;
+    return WEIR_OK;
+}
+
+static weir_status free_bytes(int device, size_t *bytes) {
+    *bytes = weir_driver_facts[device].total_bytes - used_bytes;
+    return WEIR_OK;
+}
+
+static weir_status locate(const void *ptr, memory_place *place) {
+    (void)ptr;
+    *place = (memory_place){MEMORY_SHARED, 0};
+    return WEIR_OK;
+}
+
+static weir_status copy(void *to, const void *from, size_t bytes, weir_stream stream) {
+    (void)stream;
+    memcpy(to, from, bytes);
+    return WEIR_OK;
+}
+
+/* Virtual memory. A handle is a shared mapping, which mremap can show at a second address. */
+
+typedef struct host_pages {
+    void *home;
+    size_t bytes;
+} host_pages;
+
+static weir_status reserve(size_t bytes, uintptr_t *address) {
+    void *ptr = NULL;
+    TRY(map_anonymous(NULL, bytes + DRIVER_PAGE, PROT_NONE, MAP_PRIVATE, &ptr));
+    size_t head = -(uintptr_t)ptr % DRIVER_PAGE;
+    *address = (uintptr_t)ptr + head;
+    munmap(ptr, head);
+    munmap((void *)(*address + bytes), DRIVER_PAGE - head);
+    return WEIR_OK;
+}
+
+static void unreserve(uintptr_t address, size_t bytes) {
+    munmap((void *)address, bytes);
+}
+
+static weir_status pages_create(int device, size_t bytes, driver_pages *pages) {
+    (void)device;
+    host_pages *made = malloc(sizeof *made);
+    if (!made) {
+        return FAIL_HOST_MEMORY();
+    }
+    made->bytes = bytes;
+    weir_status status = take_memory(bytes, 0, MAP_SHARED, &made->home);
+    if (status != WEIR_OK) {
+        free(made);
+        return status;
+    }
+    *pages = (uintptr_t)made;
+    return WEIR_OK;
+}
+
+static void pages_release(driver_pages pages) {
+    host_pages *made = (host_pages *)pages;
+    munmap(made->home, made->bytes);
+    used_bytes -= made->bytes;
+    free(made);
+}
+
+static weir_status map(uintptr_t address, size_t bytes, driver_pages pages, uint64_t devices) {
+    (void)devices;
+    void *home = ((host_pages *)pages)->home;
+    if (mremap(home, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, (void *)address) == MAP_FAILED) {
+        return FAIL(WEIR_OUT_OF_MEMORY, "mremap of %zu bytes failed: %s", bytes, strerror(errno));
+    }
+    return WEIR_OK;
+}
+
+static weir_status unmap(uintptr_t address, size_t bytes) {
+    void *ptr = NULL;
+    return map_anonymous((void *)address, bytes, PROT_NONE, MAP_PRIVATE | MAP_FIXED, &ptr);
+}
+
+/* A stream-ordered CUDA pool. With streams that finish at once, it has nothing to keep. */
+
+struct CUmemPoolHandle_st {
+    _Atomic size_t held, peak;
+};
+
+static weir_status async_create(int device, size_t max_bytes, driver_pool *pool) {
+    (void)device, (void)max_bytes;
+    *pool = calloc(1, sizeof **pool);
+    return *pool ? WEIR_OK : FAIL_HOST_MEMORY();
+}
+
+static void async_destroy(driver_pool pool) {
+    free(pool);
+}
+
+static weir_status async_alloc(driver_pool pool, size_t bytes, weir_stream stream, void **ptr) {
+    (void)stream;
+    TRY(device_alloc(0, bytes, ptr));
+    size_t held = pool->held += bytes;
+    size_t peak = pool->peak;
+    while (peak < held && !atomic_compare_exchange_weak(&pool->peak, &peak, held)) {
+    }
+    return WEIR_OK;
+}
+
+static weir_status async_free(driver_pool pool, void *ptr, weir_stream stream) {
+    (void)stream;
+    pool->held -= size_of(ptr);
+    return device_free(0, ptr);
+}
+
+static weir_status async_trim(driver_pool pool, size_t keep_bytes) {
+    (void)pool, (void)keep_bytes;
+    return WEIR_OK;
+}
+
+static weir_status async_held(driver_pool pool, bool reset_peak, size_t *held, size_t *peak) {
+    *held = pool->held;
+    if (reset_peak) {
+        pool->peak = *held;
+    }
+    *peak = pool->peak;
+    return WEIR_OK;
+}
+
+/* Streams and events. A handle is a number that is never used again, so it is its own id. */
+
+static weir_status identify(weir_stream stream, stream_identity *identity) {
+    static _Thread_local char per_thread;
+    *identity =
+        (stream_identity){stream ? (uintptr_t)stream : (uintptr_t)WEIR_STREAM_LEGACY, STREAM_PLAIN};
+    if (stream == WEIR_STREAM_PER_THREAD) {
+        identity->id = (uintptr_t)&per_thread;
+    }
+    return WEIR_OK;
+}
+
+static weir_status stream_create(int device, weir_stream *stream) {
+    (void)device;
+    *stream = (weir_stream)atomic_fetch_add(&next_stream, STREAM_STRIDE);
+    return WEIR_OK;
+}
+
+static weir_status current_device(int *device) {
+    *device = 0;
+    return WEIR_OK;
+}
+
+static weir_status stream_device(weir_stream stream, int *device) {
+    (void)stream;
+    return current_device(device);
+}
+
+static weir_status device_is_ready(int device) {
+    (void)device;
+    return WEIR_OK;
+}
+
+static void leave(void) {
+}
+
+static uint64_t context_id(int device) {
+    (void)device;
+    return 1;
+}
+
+static weir_status stream_is_done(weir_stream stream) {
+    (void)stream;
+    return WEIR_OK;
+}
+
+static weir_status stream_wait_event(weir_stream stream, driver_event event) {
+    (void)stream, (void)event;
+    return WEIR_OK;
+}
+
+static weir_status event_create(int device, driver_event *event) {
+    (void)device;
+    *event = (driver_event)1;
+    return WEIR_OK;
+}
+
+static void event_destroy(driver_event event) {
+    (void)event;
+}
+
+static weir_status event_record(driver_event event, weir_stream stream) {
+    return stream_wait_event(stream, event);
+}
+
+static bool event_passed(driver_event event) {
+    (void)event;
+    return true;
+}
+
+static weir_status event_wait(driver_event event) {
+    (void)event;
+    return WEIR_OK;
+}
+
+static bool sanitized(int device) {
+    (void)device;
+    return false;
+}
+
+/* Nothing captures and no sanitizer watches, so the calls for those are never made. */
+const driver_table weir_host_driver = {
+    .backend = WEIR_BACKEND_HOST,
+    .start = start,
+    .current_device = current_device,
+    .enter = device_is_ready,
+    .leave = leave,
+    .context_id = context_id,
+    .device_wait = device_is_ready,
+    .free_bytes = free_bytes,
+    .identify = identify,
+    .stream_device = stream_device,
+    .stream_create = stream_create,
+    .stream_destroy = stream_is_done,
+    .stream_wait = stream_is_done,
+    .stream_wait_event = stream_wait_event,
+    .event_create = event_create,
+    .event_destroy = event_destroy,
+    .event_record = event_record,
+    .event_passed = event_passed,
+    .event_wait = event_wait,
+    .device_alloc = device_alloc,
+    .device_free = device_free,
+    .pinned_alloc = device_alloc,
+    .locate = locate,
+    .copy = copy,
+    .async_create = async_create,
+    .async_destroy = async_destroy,
+    .async_alloc = async_alloc,
+    .async_free = async_free,
+    .async_trim = async_trim,
+    .async_held = async_held,
+    .reserve = reserve,
+    .unreserve = unreserve,
+    .pages_create = pages_create,
+    .pages_release = pages_release,
+    .map = map,
+    .unmap = unmap,
+    .sanitized = sanitized,
+};

@@ -1,0 +1,59 @@
+/* Reference counts of resources. */
+#include "src/resource.h"
+
+/* Resources that CUDA's end left standing. Listing them keeps leak checkers quiet. */
+static weir_resource *_Atomic remains;
+
+void weir_resource_leave_standing(weir_resource *resource) {
+    if (!atomic_exchange(&resource->remains, true)) {
+        resource->next_remains = atomic_exchange(&remains, resource);
+    }
+}
+
+void weir_resource_init(weir_resource *self, const resource_ops *ops, weir_resource *upstream) {
+    *self = (weir_resource){
+        .ops = ops, .upstream = weir_retain(upstream), .references = RESOURCE_UNPINNED | 1};
+    if (upstream) {
+        self->device = upstream->device;
+        self->flags = upstream->flags;
+    }
+}
+
+weir_resource *weir_retain(weir_resource *resource) {
+    if (resource) {
+        atomic_fetch_add_explicit(&resource->references, 1, memory_order_relaxed);
+    }
+    return resource;
+}
+
+/* Returns whether that was the last reference of any kind. */
+static bool drop_reference(weir_resource *resource) {
+    uint64_t seen = resource->references;
+    while (seen & RESOURCE_UNPINNED) {
+        bool last = seen == (RESOURCE_UNPINNED | 1);
+        if (atomic_compare_exchange_weak(&resource->references, &seen, last ? 1 : seen - 1)) {
+            if (!last) {
+                return false;
+            }
+            weir_resource *keeper = RESOURCE_WITH(resource, pin);
+            keeper->ops->pin(keeper, resource);
+            break;
+        }
+    }
+    return --resource->references == 0;
+}
+
+weir_status weir_release(weir_resource *resource) {
+    if (resource && process_is_over()) {
+        weir_resource_leave_standing(resource);
+        return WEIR_OK;
+    }
+    weir_status status = WEIR_OK;
+    while (resource && drop_reference(resource)) {
+        weir_resource *upstream = resource->upstream;
+        weir_status destroyed = resource->ops->destroy(resource);
+        status = destroyed != WEIR_OK ? destroyed : status;
+        resource = upstream;
+    }
+    return status;
+}

@@ -1,0 +1,18 @@
+src_sources = files(
+  'device.c',
+  'driver/cuda.c',
+  'driver/cuda_api.c',
+  'driver/cuda_sanitizer.c',
+  'driver/host.c',
+  'driver/select.c',
+  'heap/fit.c',
+  'heap/records.c',
+  'heap/spans.c',
+  'heap/walk.c',
+  'lifetime.c',
+  'process.c',
+  'resource.c',
+  'spin.c',
+  'status.c',
+  'stream.c',
+)

@@ -1,0 +1,142 @@
+/**
+ * The interface that every resource fills.
+ *
+ * A stack is adaptors over one keeper (a pool, or a ledger around plain functions), which alone
+ * keeps a record of each live block. The record names the block's owner: the top of the stack that
+ * the program called. So adaptors count nothing, and still refuse what they did not hand out.
+ *
+ * Blocks keep their owner alive without touching its reference count. When the last handle goes,
+ * the keeper is asked to pin the owner: each live block then takes a real reference, and so does
+ * each later one. So a layer may be released as soon as a keeper has taken a block off its books:
+ * one that has work left after that must make its own destruction wait.
+ */
+#ifndef WEIR_SRC_RESOURCE_H
+#define WEIR_SRC_RESOURCE_H
+
+#include <weir/custom.h>
+
+#include "src/driver/driver.h"
+
+typedef enum request_order {
+    ORDER_STREAM,
+    ORDER_SYNC, /**< No stream. The block is idle when it is handed out, or handed back. */
+    /** A free behind the stream with `stream_id`, whose handle may be dead. Id 0 is any stream. */
+    ORDER_DETACHED
+} request_order;
+
+/** One call, checked by its entry point: `bytes` is not 0, and `alignment` is at least 256. */
+typedef struct request {
+    void *ptr;
+    size_t bytes; /**< A free replaces WEIR_SIZE_UNKNOWN with the block's size. */
+    size_t alignment;
+    weir_stream stream;
+    weir_resource *owner;
+    uint64_t stream_id;
+    request_order order;
+    bool unpins; /**< Set by a free whose block held a reference. The entry point drops it. */
+} request;
+
+typedef struct resource_ops {
+    weir_status (*allocate)(weir_resource *self, request *r);
+    weir_status (*free)(weir_resource *self, request *r);
+    /** Frees `self`. The interface drops the upstream afterwards. */
+    weir_status (*destroy)(weir_resource *self);
+
+    /* An adaptor leaves NULL what only its upstream needs to see. */
+
+    /**
+     * Checks the block, and resizes it if it can do better than a new block and a copy. Then it
+     * sets `r->ptr` and `*done`.
+     */
+    weir_status (*resize)(weir_resource *self, request *r, size_t new_bytes, bool *done);
+    /** Checks the block, and sets `r->bytes` to its size. */
+    weir_status (*size)(weir_resource *self, request *r);
+    weir_status (*record_stream)(weir_resource *self, request *r);
+    weir_status (*stats)(weir_resource *self, bool reset_peaks, weir_stats *stats);
+    weir_status (*trim)(weir_resource *self, size_t keep_bytes);
+    /** Calls resource_pin() for each live block. */
+    void (*pin)(weir_resource *self, weir_resource *owner);
+} resource_ops;
+
+/** Beside WEIR_CAPTURE_SAFE and WEIR_HOST_VISIBLE: blocks are whole cudaMalloc allocations. */
+enum { RESOURCE_CUDA_MALLOC = 1 << 16 };
+
+struct weir_resource {
+    const resource_ops *ops;
+    weir_resource *upstream; /**< Referenced, or NULL. */
+    _Atomic uint64_t references;
+    int device;
+    uint32_t flags;
+    weir_resource *next_remains;
+    atomic_bool remains;
+};
+
+/** Set in `references` until the owner is pinned. */
+#define RESOURCE_UNPINNED (UINT64_C(1) << 63)
+
+/** Fills the common part, with one reference. Device and flags come from `upstream`, if any. */
+void weir_resource_init(weir_resource *self, const resource_ops *ops, weir_resource *upstream);
+
+/** For a resource that is let go once CUDA is gone, and so can never be destroyed. */
+void weir_resource_leave_standing(weir_resource *resource);
+
+/** The resource that NULL stands for. */
+weir_status weir_resource_or_default(weir_resource **resource);
+
+/** weir_realloc() for a block that needs this alignment. */
+weir_status weir_resource_realloc(weir_resource *resource, void **ptr, size_t old_bytes,
+                                  size_t new_bytes, size_t alignment, weir_stream stream);
+
+/** Runs a free that its caller has filled in, owner included. */
+weir_status weir_resource_free(request *r);
+
+/** The first layer from `self` down that has this operation. */
+#define RESOURCE_WITH(self, op) resource_with(self, offsetof(resource_ops, op))
+
+static inline weir_resource *resource_with(weir_resource *self, size_t offset) {
+    while (!*(void (*const *)(void))((const char *)self->ops + offset)) {
+        self = self->upstream;
+    }
+    return self;
+}
+
+static inline weir_status resource_size(weir_resource *self, request *r) {
+    self = RESOURCE_WITH(self, size);
+    return self->ops->size(self, r);
+}
+
+/* A keeper stores a block's owner as a mark: the pointer, with bit 0 set once it is pinned.
+ * It calls these under the lock that guards the record. */
+
+static inline bool mark_pins(uintptr_t mark) {
+    return mark & 1;
+}
+
+static inline bool mark_names(uintptr_t mark, const weir_resource *owner) {
+    return (mark & ~(uintptr_t)1) == (uintptr_t)owner;
+}
+
+static inline void resource_pin(uintptr_t *mark, weir_resource *owner) {
+    if (*mark == (uintptr_t)owner) {
+        owner->references++;
+        *mark |= 1;
+    }
+}
+
+static inline uintptr_t resource_mark(weir_resource *owner) {
+    uintptr_t mark = (uintptr_t)owner;
+    if (unlikely(!(atomic_load_explicit(&owner->references, memory_order_relaxed) &
+                   RESOURCE_UNPINNED))) {
+        resource_pin(&mark, owner);
+    }
+    return mark;
+}
+
+static inline bool block_matches(uintptr_t mark, size_t bytes, const request *r) {
+    return mark_names(mark, r->owner) && (r->bytes == bytes || r->bytes == WEIR_SIZE_UNKNOWN);
+}
+
+/** Says why block_matches() is false. */
+weir_status weir_fail_mismatch(uintptr_t mark, size_t bytes, const request *r);
+
+#endif

@@ -1,0 +1,92 @@
+/* Programs that go wrong on a real GPU, on purpose. test_programs.py runs each in a new process. */
+#include <stdio.h>
+
+#include <cuda_runtime_api.h>
+
+#include "tests/support.h"
+
+/* For compute-sanitizer. */
+static int touch_a_block(const char *how) {
+    weir_resource *pool = make_pool(0);
+    weir_stream stream = rig_stream();
+    weir_policy policy = weir_exec_policy_nosync(stream, pool);
+    char *ptr = must_alloc(pool, 100, stream);
+    rig_write(stream, ptr, strcmp(how, "overrun") == 0 ? 101 : 100, 1);
+    weir_free(pool, ptr, 100, stream);
+    if (strcmp(how, "after-free") == 0) {
+        rig_write(stream, ptr, 1, 1);
+    }
+    if (strcmp(how, "clean") == 0) {
+        int *d = NULL;
+        rig_capture_begin(stream, RIG_GLOBAL);
+        assert_ok(weir_new(policy, &d, 100001));
+        assert_ok(weir_sequence(policy, d, 100000, 0, 1));
+        assert_ok(weir_reduce_into(policy, d, 100000, WEIR_MAX, 0, d + 100000));
+        assert_ok(weir_delete(policy, d, 100001));
+        rig_graph *graph = rig_capture_end(stream);
+        rig_launch(graph, stream);
+        rig_graph_destroy(graph);
+    }
+    const char *fault = rig_finish();
+    rig_await_graph_ends();
+    weir_release(pool);
+    return *fault != 0;
+}
+
+static int reduce_behind(bool faulting_kernel) {
+    weir_policy policy = WEIR_DEFAULT_POLICY;
+    int *d = NULL;
+    int sum = 0;
+    assert_ok(weir_new(policy, &d, 10));
+    assert_ok(weir_sequence(policy, d, 10, 0, 1));
+    assert_ok(weir_preload(policy));
+    if (faulting_kernel) {
+        rig_leave_ajar(rig_stall(NULL));
+        rig_write(NULL, (void *)16, 1, 1);
+    } else {
+        void *too_much = NULL;
+        assert_int_equal(cudaMalloc(&too_much, (size_t)1 << 50), cudaErrorMemoryAllocation);
+    }
+    weir_status status = weir_reduce(policy, d, 10, WEIR_PLUS, 0, &sum);
+    printf("%s %d\n", weir_status_name(status), sum);
+    return 0;
+}
+
+static int first_call_beside_a_spinning_kernel(void) {
+    weir_policy policy = weir_exec_policy_nosync(rig_stream(), NULL);
+    assert_ok(weir_preload(policy));
+    rig_gate *gate = rig_stall(rig_stream());
+    double *d = NULL;
+    double sum = 0;
+    assert_ok(weir_new(policy, &d, MIB));
+    assert_ok(weir_fill(policy, d, MIB, 1));
+    assert_ok(weir_reduce(policy, d, MIB, WEIR_PLUS, 0, &sum));
+    rig_open(gate);
+    return sum != MIB || *rig_finish();
+}
+
+static int release_after_a_last_reset(void) {
+    weir_resource *pool = make_pool(0);
+    void *ptr = must_alloc(pool, MIB, NULL);
+    assert_ok(weir_free(pool, must_alloc(pool, MIB, NULL), MIB, NULL));
+    assert_int_equal(cudaDeviceReset(), cudaSuccess);
+    assert_ok(weir_free_sync(pool, ptr, MIB));
+    assert_ok(weir_release(pool));
+    assert_int_equal(cudaDeviceReset(), cudaSuccess);
+    assert_ok(weir_free(NULL, must_alloc(NULL, 1, NULL), 1, NULL));
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    if (!rig_start()) {
+        return EXIT_SKIPPED;
+    }
+    const char *name = argc > 1 ? argv[1] : "";
+    if (strcmp(name, "pending-error") == 0 || strcmp(name, "faulting-kernel") == 0) {
+        return reduce_behind(*name == 'f');
+    }
+    if (strcmp(name, "preload") == 0) {
+        return first_call_beside_a_spinning_kernel();
+    }
+    return strcmp(name, "reset") == 0 ? release_after_a_last_reset() : touch_a_block(name);
+}

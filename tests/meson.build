@@ -1,0 +1,98 @@
+support_sources = files('per_thread.c', 'stacks.c', 'support.c')
+test_dependencies = [cmocka, threads, log_tools, cc.find_library('m')]
+test_arguments = ['-ffp-contract=off']
+
+# The checking driver fills the library's private table, so these tests link its objects.
+checking_rig = declare_dependency(
+  link_whole: static_library(
+    'checking_rig',
+    support_sources,
+    'rig/checking.c',
+    'rig/checking_memory.c',
+    'rig/checking_streams.c',
+    kernel_objects,
+    objects: libweir.extract_objects(src_sources + resource_sources + policy_sources),
+    dependencies: test_dependencies,
+  ),
+  link_args: [
+    '-fno-lto',
+    '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free',
+  ],
+  dependencies: [test_dependencies, cuda_runtime],
+)
+
+gpu_rig = declare_dependency(
+  link_with: static_library(
+    'gpu_rig',
+    support_sources,
+    'rig/gpu.c',
+    custom_target(
+      input: '../kernels/testing/probes.cu',
+      output: 'probes.o',
+      depfile: 'probes.d',
+      command: nvcc_compile,
+    ),
+    dependencies: [test_dependencies, cuda_headers],
+  ),
+  dependencies: [test_dependencies, cuda_runtime, weir],
+)
+
+on_both = [
+  'algorithms',
+  'capture',
+  'conformance',
+  'containers',
+  'lifetime',
+  'logging',
+  'memory',
+  'ordering',
+  'random',
+]
+foreach name : on_both + ['costs', 'failures', 'heap']
+  source = 'test_' + name + '.c'
+  test(
+    name,
+    executable(name, source, c_args: test_arguments, dependencies: checking_rig),
+    suite: 'checking',
+    timeout: 300,
+  )
+  if name in on_both
+    test(
+      name,
+      executable(name + '_gpu', source, c_args: test_arguments, dependencies: gpu_rig),
+      suite: 'gpu',
+      is_parallel: false,
+      timeout: 300,
+    )
+  endif
+endforeach
+
+gpu_faults = executable('gpu_faults', 'gpu_faults.c', dependencies: gpu_rig)
+
+python = find_program('python3')
+sanitizers = get_option('b_sanitize')
+program_environment = {
+  'PYTHONDONTWRITEBYTECODE': '1',
+  'NVCC': nvcc.full_path(),
+  'MESON': find_program('meson').full_path(),
+  'SANITIZERS': sanitizers == 'none' ? '' : '-fsanitize=' + sanitizers,
+}
+foreach name, backends : {
+  'command': ['host', 'cuda'],
+  'examples': ['host', 'cuda'],
+  'gpu_faults': ['cuda'],
+  'headers': ['host'],
+}
+  foreach backend : backends
+    test(
+      name,
+      python,
+      args: [files('test_' + name + '.py'), meson.project_build_root(), backend],
+      env: program_environment,
+      depends: [examples, weir_command, gpu_faults],
+      suite: backend == 'cuda' ? 'gpu' : 'host',
+      is_parallel: backend == 'host',
+      timeout: 300,
+    )
+  endforeach
+endforeach

@@ -1,0 +1,253 @@
+/* The rig on a real GPU. Like a program, it has a CUDA runtime of its own beside the library's. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/testing/probes.h"
+#include "tests/rig/rig.h"
+
+enum { GATES = 4096, AJAR_US = 30000 };
+
+#define GATE_TIMEOUT_NS UINT64_C(5000000000)
+
+struct rig_gate {
+    volatile int open;
+};
+
+struct rig_graph {
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+};
+
+typedef struct mapped {
+    unsigned wrong_data, gate_timeouts;
+    rig_gate gates[GATES];
+} mapped;
+
+const bool rig_is_gpu = true;
+
+static mapped *shared;
+static atomic_uint next_gate;
+static atomic_int openers, graphs;
+static _Atomic(const char *) first_fault;
+
+static void fault(const char *what) {
+    const char *none = NULL;
+    atomic_compare_exchange_strong(&first_fault, &none, what);
+}
+
+static void check(cudaError_t error) {
+    if (error != cudaSuccess) {
+        fault(cudaGetErrorString(error));
+    }
+}
+
+static void launched(bool accepted) {
+    if (!accepted) {
+        fault("a probe's launch failed");
+    }
+}
+
+static bool prepare_context(void) {
+    if (cudaHostAlloc((void **)&shared, sizeof *shared, cudaHostAllocPortable) != cudaSuccess) {
+        return false;
+    }
+    *shared = (mapped){0};
+    return probe_preload();
+}
+
+bool rig_start(void) {
+    /* With fewer queues than streams, a stalled stream holds up others. */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1);
+    int count = 0;
+    if (cudaGetDeviceCount(&count) != cudaSuccess) {
+        return false;
+    }
+    if (weir_set_backend(WEIR_BACKEND_CUDA) != WEIR_OK || !prepare_context()) {
+        fprintf(stderr, "there is a GPU, but it does not start: %s\n", weir_last_error());
+        exit(EXIT_FAILURE);
+    }
+    return true;
+}
+
+const char *rig_finish(void) {
+    for (int i = 0; i < GATES; i++) {
+        shared->gates[i].open = 1;
+    }
+    check(cudaDeviceSynchronize());
+    while (openers > 0) {
+        usleep(1000);
+    }
+    if (shared->wrong_data || shared->gate_timeouts) {
+        fault(shared->gate_timeouts ? "something waited for a stalled stream"
+                                    : "a block's data changed");
+    }
+    shared->wrong_data = shared->gate_timeouts = 0;
+    const char *found = atomic_exchange(&first_fault, NULL);
+    return found ? found : "";
+}
+
+static weir_stream make_stream(unsigned flags) {
+    cudaStream_t stream = NULL;
+    check(cudaStreamCreateWithFlags(&stream, flags));
+    return stream;
+}
+
+weir_stream rig_stream(void) {
+    return make_stream(cudaStreamNonBlocking);
+}
+
+weir_stream rig_blocking_stream(void) {
+    return make_stream(cudaStreamDefault);
+}
+
+void rig_stream_destroy(weir_stream stream) {
+    check(cudaStreamDestroy(stream));
+}
+
+void rig_follow(weir_stream stream, weir_stream other) {
+    cudaEvent_t event = NULL;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    check(cudaEventRecord(event, other));
+    check(cudaStreamWaitEvent(stream, event, 0));
+    check(cudaEventDestroy(event));
+}
+
+rig_gate *rig_stall(weir_stream stream) {
+    rig_gate *gate = &shared->gates[next_gate++ % GATES];
+    gate->open = 0;
+    launched(probe_gate(stream, &gate->open, GATE_TIMEOUT_NS, &shared->gate_timeouts));
+    return gate;
+}
+
+static void *open_soon(void *gate) {
+    usleep(AJAR_US);
+    rig_open(gate);
+    openers--;
+    return NULL;
+}
+
+void rig_leave_ajar(rig_gate *gate) {
+    pthread_t thread;
+    openers++;
+    if (pthread_create(&thread, NULL, open_soon, gate) == 0) {
+        pthread_detach(thread);
+    } else {
+        open_soon(gate);
+    }
+}
+
+void rig_open(rig_gate *gate) {
+    gate->open = 1;
+}
+
+void rig_write(weir_stream stream, void *ptr, size_t bytes, uint8_t value) {
+    launched(probe_write(stream, ptr, bytes, value));
+}
+
+void rig_expect(weir_stream stream, const void *ptr, size_t bytes, uint8_t value) {
+    launched(probe_expect(stream, ptr, bytes, value, &shared->wrong_data));
+}
+
+void rig_host_write(void *ptr, size_t bytes, uint8_t value) {
+    for (size_t i = 0; i < bytes; i++) {
+        ((uint8_t *)ptr)[i] = (uint8_t)(value + (i % 251));
+    }
+}
+
+static weir_status pinned_allocate(void *state, size_t bytes, size_t alignment, weir_stream stream,
+                                   void **ptr) {
+    (void)state, (void)alignment, (void)stream;
+    return cudaMallocHost(ptr, bytes) == cudaSuccess
+               ? WEIR_OK
+               : weir_fail(WEIR_OUT_OF_MEMORY, "no pinned memory");
+}
+
+static weir_status pinned_free(void *state, void *ptr, size_t bytes, size_t alignment,
+                               weir_stream stream) {
+    (void)state, (void)bytes, (void)alignment, (void)stream;
+    check(cudaFreeHost(ptr));
+    return WEIR_OK;
+}
+
+weir_resource *rig_pinned_resource(void) {
+    weir_resource *resource = NULL;
+    weir_custom_create(
+        &(weir_custom_table){pinned_allocate, pinned_free, .flags = WEIR_HOST_VISIBLE}, NULL,
+        &resource);
+    return resource;
+}
+
+void rig_capture_begin(weir_stream stream, rig_capture_mode mode) {
+    static const enum cudaStreamCaptureMode modes[] = {cudaStreamCaptureModeGlobal,
+                                                       cudaStreamCaptureModeThreadLocal,
+                                                       cudaStreamCaptureModeRelaxed};
+    check(cudaStreamBeginCapture(stream, modes[mode]));
+}
+
+static void count_graph_end(void *unused) {
+    (void)unused;
+    graphs--;
+}
+
+rig_graph *rig_capture_end(weir_stream stream) {
+    rig_graph *made = calloc(1, sizeof *made);
+    if (!made) {
+        abort();
+    }
+    check(cudaStreamEndCapture(stream, &made->graph));
+    if (made->graph) {
+        cudaUserObject_t object = NULL;
+        graphs++;
+        check(cudaUserObjectCreate(&object, made, count_graph_end, 1,
+                                   cudaUserObjectNoDestructorSync));
+        check(cudaGraphRetainUserObject(made->graph, object, 1, cudaGraphUserObjectMove));
+        check(cudaGraphInstantiate(&made->executable, made->graph, 0));
+    }
+    return made;
+}
+
+void rig_launch(rig_graph *graph, weir_stream stream) {
+    check(cudaGraphLaunch(graph->executable, stream));
+}
+
+void rig_graph_destroy(rig_graph *graph) {
+    check(cudaGraphExecDestroy(graph->executable));
+    check(cudaGraphDestroy(graph->graph));
+    free(graph);
+}
+
+void rig_await_graph_ends(void) {
+    for (int waits = 0; graphs > 0 && waits < 5000; waits++) {
+        usleep(1000);
+    }
+    usleep(5000); /* The same driver thread may still be calling weir's destructor. */
+}
+
+void rig_set_device(int device) {
+    check(cudaSetDevice(device));
+}
+
+int rig_current_device(void) {
+    int device = 0;
+    check(cudaGetDevice(&device));
+    return device;
+}
+
+void rig_reset_device(void) {
+    check(cudaDeviceReset());
+    graphs = 0;
+    launched(prepare_context());
+}
+
+void rig_fail_call(unsigned n) {
+    (void)n;
+}
+
+bool rig_stop_failing(void) {
+    return false;
+}

@@ -1,0 +1,40 @@
+import csv
+import re
+
+from programs import BACKEND, BUILD, ProgramTest, main, run
+
+
+class Examples(ProgramTest):
+    def test_device_ptr(self):
+        self.assertEqual(
+            self.assert_exits(run(BUILD / "examples/device_ptr")).stdout,
+            "count: 10\nvalues: 0 1 2 3 4 5 6 7 8 9\nsum: 45\n"
+            "d[2] = d[0] + d[1] = 1\nto raw and back: the same\n",
+        )
+
+    def test_global_vectors_end_in_silence(self):
+        result = self.assert_exits(run(BUILD / "examples/global_vectors"))
+        self.assertEqual(result.stdout + result.stderr, "")
+
+    def test_logged_pool_shows_scratch_on_each_stream(self):
+        log = self.folder / "alloc.csv"
+        output = self.assert_exits(run(BUILD / "examples/logged_pool", log)).stdout
+        sums = {kind: rest for *rest, kind in re.findall(r"(0x\w+), (?=.*: (\d+))([\w-]+)", output)}
+        self.assertEqual(int(sums["waiting"][1]), 2**20 * (2**20 - 1) // 2)
+        self.assertEqual(int(sums["no-sync"][1]), 2**40)
+        rows = list(csv.DictReader(log.read_text().splitlines()))
+        for stream, _ in sums.values():
+            own = [row for row in rows if row["Stream"] == stream]
+            scratch = [row["Action"] for row in own if int(row["Size"]) not in (8, 4 << 20)]
+            self.assertEqual(scratch, ["allocate", "free"])
+
+    def test_without_a_gpu_the_library_names_the_switch(self):
+        result = run(BUILD / "examples/device_ptr", WEIR_BACKEND=None, CUDA_VISIBLE_DEVICES="")
+        self.assertRegex(self.assert_exits(result, 1).stderr, "WEIR_NO_DEVICE.*WEIR_BACKEND=host")
+
+    def test_an_unknown_back_end_is_named(self):
+        result = run(BUILD / "examples/device_ptr", WEIR_BACKEND=BACKEND + "x")
+        self.assertIn(f'"{BACKEND}x"', self.assert_exits(result, 1).stderr)
+
+
+main()

@@ -1,0 +1,38 @@
+import shutil
+
+from programs import BUILD, ProgramTest, main, run
+
+PROGRAM = BUILD / "tests/gpu_faults"
+
+
+class Faults(ProgramTest):
+    def test_an_earlier_error_does_not_spoil_a_sum(self):
+        self.assertEqual(run(PROGRAM, "pending-error").stdout, "WEIR_OK 45\n")
+
+    def test_a_faulting_kernel_ends_the_poll(self):
+        self.assertEqual(run(PROGRAM, "faulting-kernel").stdout, "WEIR_DRIVER_ERROR 0\n")
+
+    def test_after_preload_a_first_call_does_not_wait_for_other_kernels(self):
+        self.assert_exits(run(PROGRAM, "preload"))
+
+    def test_release_after_a_last_reset(self):
+        self.assert_exits(run(PROGRAM, "reset"))
+
+
+class Sanitizer(ProgramTest):
+    def sanitize(self, case):
+        if not shutil.which("compute-sanitizer"):
+            self.skipTest("compute-sanitizer is not installed")
+        return run("compute-sanitizer", PROGRAM, case)
+
+    def test_correct_code_is_clean(self):
+        self.assertIn("ERROR SUMMARY: 0 errors", self.assert_exits(self.sanitize("clean")).stdout)
+
+    def test_an_overrun_is_reported(self):
+        self.assertIn("Invalid __global__ write", self.sanitize("overrun").stdout)
+
+    def test_a_use_after_free_is_reported(self):
+        self.assertIn("Invalid __global__ write", self.sanitize("after-free").stdout)
+
+
+main()

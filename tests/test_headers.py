@@ -1,0 +1,100 @@
+"""The headers as programs meet them: what compiles, what must not, and what is installed."""
+
+import os
+import re
+import shlex
+
+from programs import BUILD, ROOT, ProgramTest, main, run
+
+WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+COMPILERS = {
+    "c": ["cc", "-x", "c", "-std=c11", *WARNINGS, "-Wpadded", "-fsyntax-only"],
+    "c++": ["c++", "-x", "c++", "-std=c++17", *WARNINGS, "-fsyntax-only"],
+}
+SETTING = """#include <weir/weir.h>
+typedef struct point { float x, y; } point;
+static WEIR_VECTOR(point) v;
+void f(weir_policy p, weir_dev_int *d, const int *c, double *f, point *s, point one) {
+    int i = 0; int64_t wide = 0; float narrow = 0; weir_resource *r = NULL;
+    (void)p, (void)d, (void)c, (void)f, (void)s, (void)one;
+    (void)i, (void)wide, (void)narrow, (void)r, (void)v;
+    %s;
+}
+"""
+ACCEPTED = """
+    weir_pool_create(NULL, WEIR_OPTIONS(weir_pool_options, 0, 1 << 30, 0, 0), &r);
+    weir_new(p, &d, 10); weir_sequence(p, d, 10, 0, 1); weir_fill(p, s, 3, one);
+    weir_fill(p, f, 3, 1); weir_fill(p, d, 3, 1); weir_copy(p, c, 3, d); weir_copy(p, s, 1, &one);
+    weir_reduce(p, c, 3, WEIR_PLUS, 0, &wide); weir_reduce_into(p, d, 3, WEIR_MAX, 0U, d);
+    weir_get(p, d, 1, &i); weir_set(p, d, 1, &i); c = weir_raw(d); d = weir_device_cast(&i);
+    weir_vector_resize(p, &v, 3, &one); weir_vector_resize(p, &v, 4, NULL);
+    weir_vector_destroy(&v); weir_delete(p, d, 10); weir_stream_wait(NULL);
+    weir_free(r, NULL, 0, NULL); p = WEIR_DEFAULT_POLICY
+"""
+REFUSED = [
+    "d[0] = 10",
+    "i = d[0]",
+    "weir_sequence(p, c, 3, 0, 1)",
+    "weir_sequence(p, s, 3, 0, 1)",
+    "weir_fill(p, s, 3, 1)",
+    "weir_fill(p, c, 3, 1)",
+    "weir_copy(p, d, 3, f)",
+    "weir_copy(p, s, 3, f)",
+    "weir_copy(p, d, 3, c)",
+    "weir_reduce(p, f, 3, WEIR_PLUS, 0, &narrow)",
+    "weir_reduce(p, d, 3, WEIR_PLUS, 0, f)",
+    "weir_get(p, d, 0, &wide)",
+    "weir_set(p, d, 0, &narrow)",
+    "weir_vector_resize(p, &v, 3, &i)",
+    "(void)weir_device_cast(s)",
+]
+
+
+def compile_with(command, statement, *flags):
+    source = (SETTING % statement).encode()
+    return run(*command, *flags, "-I", ROOT / "include", "-", stdin=source)
+
+
+class Headers(ProgramTest):
+    def test_right_calls_compile(self):
+        for command in COMPILERS.values():
+            self.assert_exits(compile_with(command, ACCEPTED))
+            self.assert_exits(compile_with(command, ACCEPTED, "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"))
+
+    def test_they_compile_under_nvcc_with_its_stream_type(self):
+        source = self.folder / "use.cu"
+        source.write_text(SETTING % (ACCEPTED + "; *f = narrow; cudaStreamCreate(&p.stream)"))
+        flags = ["-std=c++17", "-Werror=all-warnings", "--default-stream=per-thread"]
+        output = ["-c", source, "-o", self.folder / "use.o"]
+        self.assert_exits(run(os.environ["NVCC"], *flags, "-I", ROOT / "include", *output))
+
+    def test_mismatches_are_errors_and_not_warnings(self):
+        for language, command in COMPILERS.items():
+            for statement in REFUSED:
+                with self.subTest(f"{language}: {statement}"):
+                    self.assert_exits(compile_with(command, statement, "-w"), 1)
+
+
+class Installed(ProgramTest):
+    def test_only_what_the_headers_declare_is_exported(self):
+        headers = "".join(path.read_text() for path in (ROOT / "include/weir").glob("*.h"))
+        declared = set(re.findall(r"^WEIR_API [^(]*?(\w+)\(", headers, re.MULTILINE))
+        symbols = run("nm", "-D", "--defined-only", "--just-symbols", BUILD / "libweir.so").stdout
+        self.assertEqual({name for name in symbols.split() if not name.startswith("__")}, declared)
+
+    def test_a_program_builds_against_an_installed_copy(self):
+        meson = shlex.split(os.environ["MESON"])
+        self.assert_exits(run(*meson, "install", "-C", BUILD, "--no-rebuild", "--destdir", self.folder))
+        (description,) = self.folder.rglob("weir.pc")
+        (command,) = self.folder.rglob("bin/weir")
+        self.assertIn("back end: host", self.assert_exits(run(command, "info")).stdout)
+        prefix = f"--define-variable=prefix={command.parent.parent}"
+        flags = run("pkg-config", prefix, "--cflags", "--libs", description).stdout.split()
+        program = self.folder / "example"
+        sanitizers = os.environ["SANITIZERS"].split()
+        self.assert_exits(run("cc", *sanitizers, ROOT / "examples/device_ptr.c", *flags, "-o", program))
+        result = run(program, LD_LIBRARY_PATH=str(description.parent.parent))
+        self.assertIn("sum: 45", self.assert_exits(result).stdout)
+
+
+main()

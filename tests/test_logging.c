@@ -1,0 +1,161 @@
+/* The logging adaptor. */
+#include <pthread.h>
+#include <regex.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "tests/support.h"
+#include "tools/script.h"
+
+static void assert_log_matches(const char *pattern) {
+    char *log = read_file(scratch_path());
+    regex_t expression;
+    assert_int_equal(regcomp(&expression, pattern, REG_EXTENDED | REG_NOSUB), 0);
+    if (regexec(&expression, log, 0, NULL, 0) != 0) {
+        fail_msg("%s\ndoes not match\n%s", log, pattern);
+    }
+    regfree(&expression);
+    free(log);
+}
+
+static size_t lines_in_log(void) {
+    char *log = read_file(scratch_path());
+    size_t lines = count_in(log, "\n");
+    free(log);
+    return lines;
+}
+
+TEST(lines_have_rmms_format) {
+    weir_resource *r = logger_over(make_pool(GIB), scratch_path());
+    weir_stream stream = rig_stream();
+    void *ptr = must_alloc(r, 1024, NULL);
+    void *refused = NULL;
+    assert_fails(weir_alloc(r, 99999999999, stream, &refused), WEIR_OUT_OF_MEMORY, "no room");
+    assert_fails(weir_free(r, ptr, 5, NULL), WEIR_WRONG_SIZE, "");
+    void *same = ptr;
+    assert_ok(weir_realloc(r, &same, 1024, 2000, NULL));
+    assert_ok(weir_free(r, same, WEIR_SIZE_UNKNOWN, stream));
+    assert_ok(weir_release(r));
+
+    char start[64];
+    char pattern[1024];
+    (void)snprintf(start, sizeof start, "%d,[0-2][0-9]:[0-5][0-9]:[0-6][0-9]\\.[0-9]{6}",
+                   (int)gettid());
+    (void)snprintf(pattern, sizeof pattern,
+                   "^Thread,Time,Action,Pointer,Size,Stream\n%s,allocate,%p,1024,0\n%s,allocate "
+                   "failure,\\(nil\\),99999999999,%p\n%s,free,%p,1024,0\n%s,allocate,%p,2000,0\n%s,"
+                   "free,%p,2000,%p\n$",
+                   start, ptr, start, (void *)stream, start, ptr, start, same, start, same,
+                   (void *)stream);
+    assert_log_matches(pattern);
+    rig_stream_destroy(stream);
+}
+
+TEST(lines_wait_for_a_flush_unless_each_is_written) {
+    for (uint64_t each = 0; each < 2; each++) {
+        weir_resource *r = NULL;
+        assert_ok(weir_logging_create(
+            NULL, &(weir_logging_options){.path = scratch_path(), .flush_each_line = each}, &r));
+        r = tolerant_over(r);
+        assert_ok(weir_free(r, must_alloc(r, 1, NULL), 1, NULL));
+        assert_int_equal(lines_in_log(), each ? 3 : 1);
+        assert_ok(weir_logging_flush(r));
+        assert_int_equal(lines_in_log(), 3);
+        assert_ok(weir_release(r));
+    }
+}
+
+enum { THREADS = 4, PAIRS = 3000 };
+
+static void *make_pairs(void *resource) {
+    for (int i = 0; i < PAIRS; i++) {
+        void *ptr = NULL;
+        weir_alloc(resource, 1000, NULL, &ptr);
+        weir_free(resource, ptr, 1000, NULL);
+    }
+    return NULL;
+}
+
+/* The threads share a stream, so they get each other's blocks the moment those are freed. */
+TEST(threads_leave_a_log_that_replays) {
+    weir_resource *r = logger_over(make_pool(GIB), scratch_path());
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        assert_int_equal(pthread_create(&threads[i], NULL, make_pairs, r), 0);
+    }
+    for (int i = 0; i < THREADS; i++) {
+        pthread_join(threads[i], NULL);
+    }
+    assert_ok(weir_release(r));
+    script s;
+    problem why = {""};
+    script_load(&s, scratch_path(), &why);
+    assert_string_equal(why.text, "");
+    assert_int_equal(s.count, 2 * THREADS * PAIRS);
+    assert_int_equal(s.summary.threads, THREADS);
+    assert_int_equal(s.summary.live_bytes, 0);
+    script_destroy(&s);
+}
+
+TEST(an_unwritable_log_is_refused) {
+    weir_resource *r = NULL;
+    assert_fails(weir_logging_create(NULL, NULL, &r), WEIR_INVALID_ARGUMENT, "path");
+    assert_fails(
+        weir_logging_create(NULL, &(weir_logging_options){.path = "/no/such/folder/log.csv"}, &r),
+        WEIR_IO_ERROR, "/no/such/folder/log.csv cannot be created: No such file");
+    assert_fails(weir_logging_create(NULL, &(weir_logging_options){.path = "/dev/full"}, &r),
+                 WEIR_IO_ERROR, "No space left");
+    assert_null(r);
+}
+
+static void limit_files_to(rlim_t bytes) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
+    setrlimit(RLIMIT_FSIZE, &limit);
+}
+
+TEST(a_disk_that_fills_stops_calls_and_loses_no_line) {
+    weir_resource *r = logger_over(make_pool(GIB), scratch_path());
+    void *kept = must_alloc(r, 1, NULL);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    limit_files_to(1000);
+    size_t calls = 0;
+    void *ptr = NULL;
+    weir_status status = WEIR_OK;
+    for (; status == WEIR_OK; calls += status == WEIR_OK) {
+        status = calls % 2 ? weir_free(r, ptr, 1, NULL) : weir_alloc(r, 1, NULL, &ptr);
+    }
+    void *refused = NULL;
+    weir_status allocated = weir_alloc(r, 1, NULL, &refused);
+    weir_status freed = weir_free(r, kept, 1, NULL);
+    limit_files_to(RLIM_INFINITY);
+    assert_fails(status, WEIR_IO_ERROR, "cannot be written");
+    assert_true(allocated == WEIR_IO_ERROR && freed == WEIR_IO_ERROR);
+    assert_int_equal(stats_of(r).live_blocks, 1 + (calls % 2));
+
+    assert_ok(weir_free(r, kept, 1, NULL));
+    assert_ok(weir_free(r, calls % 2 ? ptr : NULL, 1, NULL));
+    assert_ok(weir_logging_flush(r));
+    assert_int_equal(lines_in_log(), 3 + calls + (calls % 2));
+
+    assert_ok(weir_free(r, must_alloc(r, 1, NULL), 1, NULL));
+    limit_files_to(1000);
+    status = weir_release(r);
+    limit_files_to(RLIM_INFINITY);
+    assert_fails(status, WEIR_IO_ERROR, "cannot be written");
+    unlink(scratch_path());
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(lines_have_rmms_format),
+        RIG_TEST(lines_wait_for_a_flush_unless_each_is_written),
+        RIG_TEST(threads_leave_a_log_that_replays),
+        RIG_TEST(an_unwritable_log_is_refused),
+        RIG_TEST(a_disk_that_fills_stops_calls_and_loses_no_line),
+    };
+    return RUN_ON_RIG(tests);
+}

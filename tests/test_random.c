@@ -1,0 +1,272 @@
+/*
+ * Threads drive one pool at random: streams that stall and die, captures, trims, resizes, blocks
+ * handed between streams and threads, and calls that fail. Every block is written and checked.
+ * WEIR_TEST_STEPS and WEIR_TEST_SEED give longer and other runs.
+ */
+#include <pthread.h>
+#include <stdio.h>
+
+#include "tests/support.h"
+
+enum { THREADS = 4, STREAMS = 3, BLOCKS = 48, GRAPHS = 2, EXCHANGE = 8 };
+
+typedef struct block {
+    void *ptr;
+    size_t bytes;
+    int stream;
+    uint8_t value;
+} block;
+
+typedef struct shared {
+    weir_resource *pool;
+    pthread_mutex_t lock;
+    block exchange[EXCHANGE]; /* Blocks whose work is done, on their way to another thread. */
+} shared;
+
+typedef struct actor {
+    pthread_t thread;
+    shared *shared;
+    uint64_t seed, steps, served, refused;
+    weir_stream streams[STREAMS];
+    rig_gate *gate;
+    block blocks[BLOCKS];
+    rig_graph *graphs[GRAPHS];
+    char error[600];
+} actor;
+
+static uint64_t below(actor *a, uint64_t bound) {
+    return next_random(&a->seed) % bound;
+}
+
+static size_t random_size(actor *a) {
+    return 1 + below(a, (size_t)1 << (below(a, 40) ? below(a, 22) : 24));
+}
+
+/* Some calls meet a failing driver. */
+static void tempt_fate(actor *a) {
+    rig_fail_call(below(a, 50) ? 0 : 1 + (unsigned)below(a, 12));
+}
+
+/* Only a full pool, or a failure that the test asked for, may refuse. */
+static bool worked(actor *a, weir_status status) {
+    bool injected = rig_stop_failing();
+    if (status != WEIR_OK && status != WEIR_OUT_OF_MEMORY && !injected && !a->error[0]) {
+        (void)snprintf(a->error, sizeof a->error, "%s", weir_last_error());
+    }
+    *(status == WEIR_OK ? &a->served : &a->refused) += 1;
+    return status == WEIR_OK;
+}
+
+#define TRY_CALL(a, call) (tempt_fate(a), worked(a, call))
+
+static void fill(actor *a, block *b) {
+    b->value = (uint8_t)below(a, 256);
+    rig_write(a->streams[b->stream], b->ptr, b->bytes, b->value);
+}
+
+static void allocate(actor *a, block *b) {
+    weir_resource *pool = a->shared->pool;
+    *b = (block){.bytes = random_size(a), .stream = (int)below(a, STREAMS)};
+    size_t alignment = below(a, 16) ? 256 : 65536;
+    if (TRY_CALL(a, below(a, 32) ? weir_alloc_aligned(pool, b->bytes, alignment,
+                                                      a->streams[b->stream], &b->ptr)
+                                 : weir_alloc_aligned_sync(pool, b->bytes, alignment, &b->ptr))) {
+        fill(a, b);
+    }
+}
+
+static void release(actor *a, block *b) {
+    weir_stream stream = a->streams[b->stream];
+    rig_expect(stream, b->ptr, b->bytes, b->value);
+    if (below(a, 16) == 0) {
+        /* Another stream goes on using it, and the free does not wait for that one. */
+        weir_stream other = a->streams[(b->stream + 1) % STREAMS];
+        if (worked(a, weir_record_stream(a->shared->pool, b->ptr, other))) {
+            rig_follow(other, stream);
+            rig_expect(other, b->ptr, b->bytes, b->value);
+        }
+    }
+    while (!TRY_CALL(a, weir_free(a->shared->pool, b->ptr, b->bytes, stream)) && !a->error[0]) {
+    }
+    b->ptr = NULL;
+}
+
+static void hand_to_stream(actor *a, block *b) {
+    int next = (int)below(a, STREAMS);
+    rig_follow(a->streams[next], a->streams[b->stream]);
+    b->stream = next;
+}
+
+static void hand_to_thread(actor *a, block *b) {
+    if (!worked(a, weir_stream_wait(a->streams[b->stream]))) {
+        return;
+    }
+    block *slot = &a->shared->exchange[below(a, EXCHANGE)];
+    pthread_mutex_lock(&a->shared->lock);
+    block theirs = *slot;
+    *slot = *b;
+    pthread_mutex_unlock(&a->shared->lock);
+    *b = theirs;
+}
+
+static void resize(actor *a, block *b) {
+    size_t bytes = below(a, 4) ? random_size(a) : b->bytes + (8 * MIB);
+    if (bytes < 32 * MIB && TRY_CALL(a, weir_realloc(a->shared->pool, &b->ptr, b->bytes, bytes,
+                                                     a->streams[b->stream]))) {
+        rig_expect(a->streams[b->stream], b->ptr, min_of(bytes, b->bytes), b->value);
+        b->bytes = bytes;
+        fill(a, b);
+    }
+}
+
+/* The new stream takes over the old one's live blocks, and none of its freed ones. */
+static void replace_stream(actor *a) {
+    int index = (int)below(a, STREAMS);
+    for (block *b = a->blocks; b < a->blocks + BLOCKS; b++) {
+        if (b->ptr && b->stream == index) {
+            release(a, b);
+        }
+    }
+    rig_stream_destroy(a->streams[index]);
+    a->streams[index] = rig_stream();
+}
+
+static void stall(actor *a) {
+    if (a->gate) {
+        rig_open(a->gate);
+    }
+    a->gate = rig_stall(a->streams[below(a, STREAMS)]);
+    rig_leave_ajar(a->gate);
+}
+
+static rig_graph *capture(actor *a, weir_stream stream) {
+    weir_resource *pool = a->shared->pool;
+    rig_capture_begin(stream, RIG_THREAD_LOCAL);
+    for (uint8_t i = 0; i < 3; i++) {
+        size_t bytes = random_size(a) / 8;
+        void *ptr = NULL;
+        if (TRY_CALL(a, weir_alloc(pool, bytes, stream, &ptr))) {
+            rig_write(stream, ptr, bytes, i);
+            rig_expect(stream, ptr, bytes, i);
+            worked(a, weir_free(pool, ptr, bytes, stream));
+        }
+    }
+    return rig_capture_end(stream);
+}
+
+static void use_graph(actor *a) {
+    rig_graph **graph = &a->graphs[below(a, GRAPHS)];
+    weir_stream stream = a->streams[below(a, STREAMS)];
+    if (!*graph) {
+        *graph = capture(a, stream);
+    } else if (below(a, 3)) {
+        rig_launch(*graph, stream);
+    } else {
+        rig_graph_destroy(*graph);
+        *graph = NULL;
+    }
+}
+
+static void step(actor *a) {
+    block *b = &a->blocks[below(a, BLOCKS)];
+    uint64_t choice = below(a, 4000);
+    if (choice < 1) {
+        TRY_CALL(a, weir_trim(a->shared->pool, below(a, 128 * MIB)));
+    } else if (choice < 5) {
+        replace_stream(a);
+    } else if (choice < (rig_is_gpu ? 7U : 40U)) {
+        stall(a);
+    } else if (choice < 60) {
+        use_graph(a);
+    } else if (!b->ptr) {
+        allocate(a, b);
+    } else if (choice < 70) {
+        hand_to_thread(a, b);
+    } else if (choice < 200) {
+        resize(a, b);
+    } else if (choice < 600) {
+        hand_to_stream(a, b);
+    } else {
+        release(a, b);
+    }
+}
+
+static void *act(void *argument) {
+    actor *a = argument;
+    for (int i = 0; i < STREAMS; i++) {
+        a->streams[i] = rig_stream();
+    }
+    for (uint64_t i = 0; i < a->steps && !a->error[0]; i++) {
+        step(a);
+    }
+    for (block *b = a->blocks; b < a->blocks + BLOCKS; b++) {
+        if (b->ptr) {
+            release(a, b);
+        }
+    }
+    for (int i = 0; i < GRAPHS; i++) {
+        if (a->graphs[i]) {
+            rig_graph_destroy(a->graphs[i]);
+        }
+    }
+    for (int i = 0; i < STREAMS; i++) {
+        rig_stream_destroy(a->streams[i]);
+    }
+    return NULL;
+}
+
+static void drive(weir_resource *pool, int threads) {
+    uint64_t seed = setting("WEIR_TEST_SEED", 1);
+    uint64_t steps = setting("WEIR_TEST_STEPS", rig_is_gpu ? 40000 : 200000) / 4;
+    print_message("seed %llu, %llu steps\n", (unsigned long long)seed, (unsigned long long)steps);
+    shared common = {.pool = pool, .lock = PTHREAD_MUTEX_INITIALIZER};
+    actor actors[THREADS];
+    for (int i = 0; i < threads; i++) {
+        actors[i] = (actor){
+            .shared = &common, .seed = next_random(&seed), .steps = steps / (uint64_t)threads};
+        assert_int_equal(pthread_create(&actors[i].thread, NULL, act, &actors[i]), 0);
+    }
+    for (int i = 0; i < threads; i++) {
+        pthread_join(actors[i].thread, NULL);
+    }
+    for (int i = 0; i < threads; i++) {
+        assert_string_equal(actors[i].error, "");
+        assert_true(actors[i].refused < actors[i].served / 10);
+    }
+    for (const block *b = common.exchange; b < common.exchange + EXCHANGE; b++) {
+        assert_ok(weir_free_sync(pool, b->ptr, b->bytes));
+    }
+    assert_no_faults();
+    rig_await_graph_ends();
+    assert_ok(weir_trim(pool, 0));
+    weir_stats stats = stats_of(pool);
+    assert_int_equal(stats.live_bytes + stats.live_blocks, 0);
+    assert_int_equal(stats.held_bytes, 0);
+    assert_ok(weir_release(pool));
+}
+
+TEST(one_thread_near_the_limit) {
+    drive(make_pool(48 * MIB), 1);
+}
+
+TEST(threads_with_room) {
+    drive(make_pool(24 * GIB), THREADS);
+}
+
+TEST(threads_near_the_limit) {
+    drive(tolerant_over(make_pool(160 * MIB)), THREADS);
+}
+
+TEST(threads_on_a_pool_over_a_pool) {
+    drive(pool_over(make_pool(384 * MIB), 0), THREADS);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(one_thread_near_the_limit),
+        RIG_TEST(threads_with_room),
+        RIG_TEST(threads_near_the_limit),
+        RIG_TEST(threads_on_a_pool_over_a_pool),
+    };
+    return RUN_ON_RIG(tests);
+}

@@ -1,0 +1,40 @@
+#include "tools/script.h"
+
+#include <stdlib.h>
+
+bool script_append(script *s, step next) {
+    if (!array_reserve((void *)&s->steps, s->count, sizeof next)) {
+        return false;
+    }
+    s->steps[s->count++] = next;
+    return true;
+}
+
+bool script_load(script *s, const char *path, problem *why) {
+    *s = (script){0};
+    log_reader *reader = log_open(path, why);
+    if (!reader) {
+        return false;
+    }
+    log_event e;
+    read_result result = READ_ONE;
+    while (result == READ_ONE && (result = log_next(reader, &e, why)) == READ_ONE) {
+        step next = {e.size & PTRDIFF_MAX, e.action == ROW_FREE, e.slot, (uint16_t)e.stream,
+                     (uint16_t)e.thread};
+        if (e.action != ROW_FAILURE && !script_append(s, next)) {
+            (void)COMPLAIN(why, "out of host memory");
+            result = READ_FAILED;
+        }
+    }
+    s->summary = *log_summary_of(reader);
+    log_close(reader);
+    if (result == READ_FAILED) {
+        script_destroy(s);
+    }
+    return result == READ_END;
+}
+
+void script_destroy(script *s) {
+    free(s->steps);
+    *s = (script){0};
+}

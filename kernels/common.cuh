@@ -8,6 +8,7 @@
 #include "kernels/kernels.h"
 
 namespace weir {
+namespace {
 
 inline kernel_error error_text(cudaError_t error) {
     return error == cudaSuccess ? nullptr : cudaGetErrorString(error);
@@ -103,8 +104,6 @@ template <class T> vector_layout layout_of(const T *pointer, size_t count) {
 inline size_t blocks_for(size_t items, size_t per_block) {
     return items ? (items + per_block - 1) / per_block : 1;
 }
-
-namespace {
 
 __device__ unsigned counters[KERNEL_TICKETS];
 

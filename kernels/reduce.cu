@@ -108,7 +108,7 @@ template <bool aligned, class T> __device__ vector<T> load(const T *body, size_t
 template <class A, class Op, class T> __device__ A reduce_vector(const vector<T> &values) {
     /* 32 bits hold any sum of one vector of narrow integers. */
     using part = cuda::std::conditional_t<sizeof(T) < 4, int, A>;
-    part total = values.items[0];
+    part total = +values.items[0];
 #pragma unroll
     for (unsigned i = 1; i < vector<T>::size; i++) {
         total = Op{}(total, static_cast<part>(values.items[i]));
@@ -167,7 +167,7 @@ __global__ __launch_bounds__(threads) void reduce_kernel(arguments<T, A> a) {
         }
         total = Op::template identity<A>;
         for (unsigned block = threadIdx.x; block < gridDim.x; block += threads) {
-            total = Op{}(total, __ldcg(&a.partials[block]));
+            total = Op{}(total, static_cast<volatile A *>(a.partials)[block]);
         }
         total = block_reduce(storage).Reduce(total, Op{});
     }

@@ -28,10 +28,7 @@ static weir_status async_free(void *state, void *ptr, size_t bytes, size_t align
 }
 
 static weir_status async_trim(void *state, size_t keep_bytes) {
-    async *a = state;
-    /* CUDA gives back only memory whose free the host has seen finish. */
-    TRY(weir_driver.device_wait(a->device));
-    return weir_driver.async_trim(a->pool, keep_bytes);
+    return weir_driver.async_trim(((async *)state)->pool, keep_bytes);
 }
 
 static weir_status async_held(void *state, bool reset_peak, size_t *held, size_t *peak) {

@@ -48,11 +48,18 @@ weir_resource *weir_device_default_resource(weir_device device) {
         return NULL;
     }
     weir_resource *resource = current[ordinal];
-    return resource || first_default(ordinal, &resource) == WEIR_OK ? resource : NULL;
+    weir_resource *fresh = NULL;
+    if (!resource && first_default(ordinal, &fresh) == WEIR_OK &&
+        atomic_compare_exchange_strong(&current[ordinal], &resource, fresh)) {
+        return fresh;
+    }
+    return resource;
 }
 
 weir_resource *weir_default_resource(void) {
-    return weir_device_default_resource(0);
+    weir_resource *resource = current[0];
+    return likely(resource && weir_driver_devices == 1) ? resource
+                                                        : weir_device_default_resource(0);
 }
 
 weir_status weir_set_device_default_resource(weir_device device, weir_resource *resource) {

@@ -59,28 +59,30 @@ static void grow_table(ledger *l) {
     free((void *)old);
 }
 
+static weir_status fail_not_live(const ledger *l, void *ptr) {
+    for (size_t i = 0; i < RECENT_FREES; i++) {
+        if (l->recent[i] == ptr) {
+            return FAIL(WEIR_DOUBLE_FREE, "%p is already free", ptr);
+        }
+    }
+    return FAIL(WEIR_FOREIGN_POINTER, "%p is not a live block of the %s resource", ptr,
+                l->source.name);
+}
+
 /* After a reset a dead block and a new one may share an address, so all entries get a look. */
-static weir_status find(const ledger *l, const request *r, entry ***found) {
+static entry **find(const ledger *l, const request *r, weir_status *status) {
     const entry *near_miss = NULL;
     for (entry **link = bucket_for(l, r->ptr); *link; link = &(*link)->next) {
         if ((*link)->ptr == r->ptr) {
             if (block_matches((*link)->mark, (*link)->bytes, r)) {
-                *found = link;
-                return WEIR_OK;
+                return link;
             }
             near_miss = *link;
         }
     }
-    if (near_miss) {
-        return weir_fail_mismatch(near_miss->mark, near_miss->bytes, r);
-    }
-    for (size_t i = 0; i < RECENT_FREES; i++) {
-        if (l->recent[i] == r->ptr) {
-            return FAIL(WEIR_DOUBLE_FREE, "%p is already free", r->ptr);
-        }
-    }
-    return FAIL(WEIR_FOREIGN_POINTER, "%p is not a live block of the %s resource", r->ptr,
-                l->source.name);
+    *status = near_miss ? weir_fail_mismatch(near_miss->mark, near_miss->bytes, r)
+                        : fail_not_live(l, r->ptr);
+    return NULL;
 }
 
 static size_t padding_of(const ledger *l, const entry *e) {
@@ -247,10 +249,10 @@ static weir_status give_back(ledger *l, const request *r, const entry *e) {
 static weir_status ledger_free(weir_resource *self, request *r) {
     ledger *l = (ledger *)self;
     REQUIRE_RUNNING();
-    entry **link = NULL;
+    weir_status status = WEIR_OK;
     pthread_mutex_lock(&l->lock);
-    weir_status status = find(l, r, &link);
-    entry *e = status == WEIR_OK ? *link : NULL;
+    entry **link = find(l, r, &status);
+    entry *e = link ? *link : NULL;
     if (e) {
         /* Out of the table, the block needs a reference of its own to keep the stack alive. */
         resource_pin(&e->mark, r->owner);
@@ -281,10 +283,10 @@ static weir_status ledger_free(weir_resource *self, request *r) {
 
 static weir_status ledger_size(weir_resource *self, request *r) {
     ledger *l = (ledger *)self;
-    entry **link = NULL;
+    weir_status status = WEIR_OK;
     pthread_mutex_lock(&l->lock);
-    weir_status status = find(l, r, &link);
-    if (status == WEIR_OK) {
+    entry **link = find(l, r, &status);
+    if (link) {
         r->bytes = (*link)->bytes;
     }
     pthread_mutex_unlock(&l->lock);
@@ -302,10 +304,10 @@ static weir_status ledger_record_stream(weir_resource *self, request *r) {
     TRY(weir_require_plain_stream(r->stream, "this resource cannot follow its work; a pool can"));
     stream_use *use = NULL;
     TRY(weir_use_create(r->stream, &use));
-    entry **link = NULL;
+    weir_status status = WEIR_OK;
     pthread_mutex_lock(&l->lock);
-    weir_status status = find(l, r, &link);
-    if (status == WEIR_OK) {
+    entry **link = find(l, r, &status);
+    if (link) {
         weir_uses_add(&(*link)->uses, use);
     } else {
         weir_uses_free(use);

@@ -48,7 +48,7 @@ on_both = [
   'ordering',
   'random',
 ]
-foreach name : on_both + ['costs', 'failures', 'heap']
+foreach name : on_both + ['costs', 'failures', 'heap', 'threads']
   source = 'test_' + name + '.c'
   test(
     name,

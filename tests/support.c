@@ -101,6 +101,12 @@ void wear_in(weir_resource *pool, weir_stream stream) {
     }
 }
 
+void destroy_streams(const weir_stream *streams, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        rig_stream_destroy(streams[i]);
+    }
+}
+
 void run_in_thread(void *(*function)(void *), void *argument) {
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, function, argument), 0);

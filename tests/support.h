@@ -53,6 +53,8 @@ size_t device_free_bytes(void);
 /** Makes so many frees that the stream's lane no longer fences each one. */
 void wear_in(weir_resource *pool, weir_stream stream);
 
+void destroy_streams(const weir_stream *streams, size_t count);
+
 void run_in_thread(void *(*function)(void *), void *argument);
 
 /** A path in the temporary folder, the same for the whole process. */

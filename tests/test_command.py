@@ -71,7 +71,9 @@ class Input(CommandTest):
         lines = CLEAN.splitlines()
         forms = {
             "gzip": gzip.compress(CLEAN.encode()),
-            "two gzip members": b"".join(gzip.compress(p.encode()) for p in (CLEAN[:99], CLEAN[99:])),
+            "two gzip members": b"".join(
+                gzip.compress(p.encode()) for p in (CLEAN[:99], CLEAN[99:])
+            ),
             "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
             "old mac": CLEAN.replace("\n", "\r"),
             "no last line end": CLEAN.rstrip(),
@@ -95,7 +97,11 @@ class Input(CommandTest):
         late = self.replay(HEADER + "\n".join(ROWS[2:]) + "\n")
         self.assertEqual(self.figures(late)[:2], (1, 500))
         self.assertIn("left out 2 frees", late.stderr)
-        for tail in ["7,00:00:01.0,alloc", "7,00:00:01.0,allocate,0x10,9,0x55d", "7,0" + "\0" * 9999]:
+        for tail in [
+            "7,00:00:01.0,alloc",
+            "7,00:00:01.0,allocate,0x10,9,0x55d",
+            "7,0" + "\0" * 9999,
+        ]:
             cut = self.replay(CLEAN + tail)
             self.assertEqual(self.figures(cut)[0], 5)
             self.assertIn("line 8, the last", cut.stderr)

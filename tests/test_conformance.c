@@ -40,6 +40,7 @@ TEST(random_blocks_keep_their_data) {
     assert_int_equal(stats.peak_live_bytes, peak);
     assert_int_equal(stats.live_blocks, 0);
     assert_true(stats.peak_held_bytes >= peak && stats.allocations > STEPS / 3);
+    assert_ok(weir_stream_wait(stream));
     assert_ok(weir_trim(r, 0));
     assert_int_equal(stats_of(r).held_bytes, 0);
     assert_ok(weir_reset_peaks(r));
@@ -50,7 +51,7 @@ TEST(random_blocks_keep_their_data) {
 
 TEST(zero_bytes_and_null_do_nothing) {
     weir_resource *r = stack_of(state);
-    void *ptr = &r;
+    void *ptr = r;
     assert_ok(weir_alloc(r, 0, NULL, &ptr));
     assert_null(ptr);
     assert_ok(weir_free(r, NULL, 0, NULL));

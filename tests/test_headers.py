@@ -59,7 +59,9 @@ class Headers(ProgramTest):
     def test_right_calls_compile(self):
         for command in COMPILERS.values():
             self.assert_exits(compile_with(command, ACCEPTED))
-            self.assert_exits(compile_with(command, ACCEPTED, "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"))
+            self.assert_exits(
+                compile_with(command, ACCEPTED, "-DCUDA_API_PER_THREAD_DEFAULT_STREAM")
+            )
 
     def test_they_compile_under_nvcc_with_its_stream_type(self):
         source = self.folder / "use.cu"
@@ -84,7 +86,9 @@ class Installed(ProgramTest):
 
     def test_a_program_builds_against_an_installed_copy(self):
         meson = shlex.split(os.environ["MESON"])
-        self.assert_exits(run(*meson, "install", "-C", BUILD, "--no-rebuild", "--destdir", self.folder))
+        self.assert_exits(
+            run(*meson, "install", "-C", BUILD, "--no-rebuild", "--destdir", self.folder)
+        )
         (description,) = self.folder.rglob("weir.pc")
         (command,) = self.folder.rglob("bin/weir")
         self.assertIn("back end: host", self.assert_exits(run(command, "info")).stdout)
@@ -92,7 +96,9 @@ class Installed(ProgramTest):
         flags = run("pkg-config", prefix, "--cflags", "--libs", description).stdout.split()
         program = self.folder / "example"
         sanitizers = os.environ["SANITIZERS"].split()
-        self.assert_exits(run("cc", *sanitizers, ROOT / "examples/device_ptr.c", *flags, "-o", program))
+        self.assert_exits(
+            run("cc", *sanitizers, ROOT / "examples/device_ptr.c", *flags, "-o", program)
+        )
         result = run(program, LD_LIBRARY_PATH=str(description.parent.parent))
         self.assertIn("sum: 45", self.assert_exits(result).stdout)
 

@@ -160,7 +160,11 @@ TEST(realloc_does_not_hold_a_buffer_twice) {
     rig_write(stream, ptr, 150 * MIB, 1);
     assert_ok(weir_realloc(pool, &ptr, 150 * MIB, 240 * MIB, stream));
     assert_ptr_not_equal(ptr, first_place);
-    assert_ok(weir_free(pool, must_alloc(pool, 4 * MIB, stream), 4 * MIB, stream));
+    weir_stream other = rig_stream();
+    void *elsewhere = must_alloc(pool, 2 * MIB - 4096, other);
+    rig_write(other, elsewhere, 2 * MIB - 4096, 5);
+    assert_ok(weir_free(pool, elsewhere, 2 * MIB - 4096, other));
+    rig_stream_destroy(other);
     rig_open(gate);
     rig_expect(stream, ptr, 150 * MIB, 1);
     rig_write(stream, ptr, 240 * MIB, 4);

@@ -74,6 +74,33 @@ TEST(busy_memory_passes_on_behind_a_stream_wait) {
     weir_release(pool);
 }
 
+TEST(what_is_left_of_busy_memory_stays_busy) {
+    weir_resource *pool = make_pool(2 * MIB);
+    weir_stream streams[3] = {rig_stream(), rig_stream(), rig_stream()};
+    rig_gate *gate = NULL;
+    free_behind_a_stall(pool, 2 * MIB, streams[0], &gate);
+    void *first = must_alloc(pool, 100, streams[1]);
+    assert_new_data_survives(pool, 100, streams[2]);
+    assert_ok(weir_free(pool, first, 100, streams[1]));
+    destroy_streams(streams, 3);
+    weir_release(pool);
+}
+
+TEST(a_stalled_stream_has_passed_none_of_its_fences) {
+    weir_resource *pool = make_pool(GIB);
+    weir_stream streams[2] = {rig_stream(), rig_stream()};
+    void *blocks[2] = {must_alloc(pool, 2 * MIB, streams[0]),
+                       must_alloc(pool, 2 * MIB, streams[0])};
+    rig_stall(streams[0]);
+    for (int i = 0; i < 2; i++) {
+        rig_write(streams[0], blocks[i], 2 * MIB, 1);
+        assert_ok(weir_free(pool, blocks[i], 2 * MIB, streams[0]));
+    }
+    assert_ptr_not_equal(assert_new_data_survives(pool, 2 * MIB, streams[1]), blocks[0]);
+    destroy_streams(streams, 2);
+    weir_release(pool);
+}
+
 TEST(a_block_freed_on_another_stream_follows_that_one) {
     weir_resource *pool = make_pool(GIB);
     weir_stream a = rig_stream();
@@ -267,6 +294,38 @@ TEST(pages_move_only_when_they_are_idle) {
     weir_release(pool);
 }
 
+TEST(moving_pages_passes_over_busy_ones_and_waits_for_no_other_stream) {
+    static const size_t sizes[] = {2 * MIB, 2 * MIB, 4 * MIB, 2 * MIB, 4 * MIB, 2 * MIB};
+    for (int busy = 0; busy < 2; busy++) {
+        weir_resource *pool = make_pool(ROOM);
+        weir_stream streams[2] = {rig_stream(), rig_stream()};
+        weir_stream a = streams[0];
+        void *blocks[COUNT_OF(sizes)];
+        if (!busy) {
+            /* A lane that has used up its credit leaves even large frees unfenced. */
+            for (int i = 0; i < 1000; i++) {
+                assert_ok(weir_free(pool, must_alloc(pool, ROOM, a), ROOM, a));
+            }
+        }
+        for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+            blocks[i] = must_alloc(pool, sizes[i], a);
+        }
+        for (size_t i = 2; i <= 4; i += 2) {
+            assert_ok(busy ? weir_free_sync(pool, blocks[i], sizes[i])
+                           : weir_free(pool, blocks[i], sizes[i], a));
+        }
+        rig_stall(streams[busy ? 0 : 1]);
+        rig_write(a, blocks[0], sizes[0], 1);
+        assert_ok(weir_free(pool, blocks[0], sizes[0], a));
+        assert_new_data_survives(pool, 6 * MIB, a);
+        for (size_t i = 1; i < COUNT_OF(sizes); i += 2) {
+            assert_ok(weir_free(pool, blocks[i], sizes[i], a));
+        }
+        destroy_streams(streams, 2);
+        weir_release(pool);
+    }
+}
+
 TEST(a_retired_lane_keeps_its_busy_memory_from_reuse) {
     weir_resource *pool = make_pool(GIB);
     weir_stream a = rig_stream();
@@ -323,6 +382,8 @@ int main(void) {
         RIG_TEST(a_new_stream_with_an_old_handle_is_a_stranger),
         RIG_TEST(what_a_dead_stream_left_unfenced_comes_back_after_a_device_wait),
         RIG_TEST(busy_memory_passes_on_behind_a_stream_wait),
+        RIG_TEST(what_is_left_of_busy_memory_stays_busy),
+        RIG_TEST(a_stalled_stream_has_passed_none_of_its_fences),
         RIG_TEST(a_block_freed_on_another_stream_follows_that_one),
         RIG_TEST(an_old_fence_frees_only_what_came_before_it),
         RIG_TEST(each_thread_has_its_own_per_thread_stream),
@@ -333,6 +394,7 @@ int main(void) {
         RIG_TEST(with_room_streams_stay_independent),
         RIG_TEST(trim_and_release_wait_for_slow_writes),
         RIG_TEST(pages_move_only_when_they_are_idle),
+        RIG_TEST(moving_pages_passes_over_busy_ones_and_waits_for_no_other_stream),
         RIG_TEST(a_retired_lane_keeps_its_busy_memory_from_reuse),
         RIG_TEST(pools_on_two_devices_leave_the_current_one_alone),
     };

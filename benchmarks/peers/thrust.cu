@@ -89,7 +89,7 @@ void run_type(const char *type, weir_policy policy, const rmm::exec_policy &exec
 
 } // namespace
 
-int main() {
+int main() try {
     weir_stream stream = nullptr;
     must(weir_stream_create(&stream));
     rmm::mr::pool_memory_resource pool(rmm::mr::cuda_memory_resource{}, size_t{1} << 30);
@@ -98,4 +98,7 @@ int main() {
     run_type<int32_t>("int32", policy, exec);
     run_type<uint8_t>("uint8", policy, exec);
     run_type<double>("double", policy, exec);
+} catch (const std::exception &error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return EXIT_FAILURE;
 }

@@ -19,7 +19,7 @@
  * resource. Like weir_delete(), it works in stream order and waits under neither policy.
  */
 #define weir_new(policy, pp, count) \
-    weir_new_untyped(policy, pp, count, sizeof(**(pp)), __alignof__(**(pp)))
+    weir_new_untyped(policy, (void *)(pp), count, sizeof(**(pp)), __alignof__(**(pp)))
 WEIR_API weir_status weir_new_untyped(weir_policy policy, void *pointer_address, size_t count,
                                       size_t element_size, size_t alignment);
 

@@ -24,7 +24,7 @@ typedef struct weir_async_options {
 
 /**
  * `weir_async_create(options, &resource)`: `cudaMallocAsync` on a CUDA pool of its own, which
- * keeps freed memory until weir_trim().
+ * keeps freed memory until weir_trim(). That gives back only what the program has waited for.
  */
 #define weir_async_create(...) weir_async_create_sized(sizeof(weir_async_options), __VA_ARGS__)
 WEIR_API weir_status weir_async_create_sized(size_t options_size, const weir_async_options *options,

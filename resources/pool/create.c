@@ -7,7 +7,7 @@
 
 #include "resources/pool/supply.h"
 
-enum { FIRST_LANE_BUDGET = 64, FIRST_PATIENCE = 32 };
+enum { FIRST_LANE_BUDGET = 64, FIRST_PATIENCE = 256 };
 
 /* Released pools that a graph still uses. Its end only sets a flag, so later calls look here. */
 static pool *_Atomic lingering;
@@ -61,16 +61,18 @@ static weir_status empty_pool(pool *p, bool first_try, bool *empty) {
     if (has_graphs(p)) {
         return first_try ? weir_pool_shrink(p, 0) : WEIR_OK;
     }
-    p->emptying = true;
     TRY(weir_pool_wait_for_fences(p));
     TRY(weir_pool_wait_for_devices(p));
+    if (p->deferred) {
+        return FAIL(WEIR_DRIVER_ERROR,
+                    "the pool could not see its last work finish, and keeps its memory for now");
+    }
     TRY(p->supply->destroy(p));
     *empty = true;
     return WEIR_OK;
 }
 
 static void free_pool(pool *p) {
-    weir_deferred_destroy_all(p);
     weir_captures_destroy_all(p);
     weir_lanes_destroy(p);
     while (p->spare_events) {

@@ -194,11 +194,3 @@ void weir_deferred_forget_device(pool *p, int device) {
         }
     }
 }
-
-void weir_deferred_destroy_all(pool *p) {
-    while (p->deferred) {
-        deferred *d = p->deferred;
-        p->deferred = d->next;
-        weir_deferred_cancel(p, d);
-    }
-}

@@ -20,13 +20,41 @@ static inline lane *lock_lane(pool *p, const request *r) {
     return l;
 }
 
+static inline struct crowded *crowded_slot(pool *p, weir_stream stream) {
+    return &p->crowded[((uintptr_t)stream * UINT64_C(0x9E3779B97F4A7C15) >> 32) % CROWDED_SLOTS];
+}
+
+__attribute__((noinline)) static bool add_records(pool *p, lane *l, weir_stream stream) {
+    enum { CROWDED_RECORDS = 8192 };
+    if (l->heap.record_count > CROWDED_RECORDS && stream != WEIR_STREAM_PER_THREAD) {
+        crowded_slot(p, stream)->stream = stream;
+        crowded_slot(p, stream)->lane = l;
+    }
+    return heap_reserve(&l->heap);
+}
+
+/* Starts a free's cache misses early, so that they pass while the driver answers its questions. */
+static inline void warm_up(pool *p, const request *r) {
+    struct crowded *slot = crowded_slot(p, r->stream);
+    lane *l = atomic_load_explicit(&slot->lane, memory_order_acquire);
+    if (unlikely(l) && slot->stream == r->stream && spin_try(&l->lock)) {
+        const heap_block *block =
+            l->fast ? weir_heap_lookup(&l->heap, (uintptr_t)r->ptr / GRANULE) : NULL;
+        if (block) {
+            __builtin_prefetch(block->left, 1);
+            __builtin_prefetch(block->right, 1);
+        }
+        spin_release(&l->lock);
+    }
+}
+
 weir_status weir_pool_allocate(weir_resource *self, request *r) {
     pool *p = (pool *)self;
     uint64_t size = divide_up(r->bytes, GRANULE);
     lane *l = likely(size <= HEAP_MAX_SIZE) ? lock_lane(p, r) : NULL;
     if (likely(l)) {
         heap_block *block =
-            heap_reserve(&l->heap)
+            likely(l->heap.spare_count >= HEAP_RESERVE) || add_records(p, l, r->stream)
                 ? weir_heap_alloc(&l->heap, (uint32_t)size, (uint32_t)(r->alignment / GRANULE))
                 : NULL;
         if (likely(block)) {
@@ -86,6 +114,7 @@ __attribute__((noinline)) static bool free_from_others(pool *p, lane *l, request
 weir_status weir_pool_free(weir_resource *self, request *r) {
     pool *p = (pool *)self;
     REQUIRE_RUNNING();
+    warm_up(p, r);
     lane *l = lock_lane(p, r);
     if (likely(l)) {
         heap_block *block = weir_heap_lookup(&l->heap, (uintptr_t)r->ptr / GRANULE);

@@ -10,7 +10,8 @@ enum {
     /* The part of the pool that a lane may keep unfenced. */
     QUIET_PARTS = 4,
     WARY_PARTS = 16,
-    WARY_FENCES = 64,
+    /* After another lane's miss, the share stays small for this many frees. */
+    WARY_FREES = 4096,
     /* Fences that nobody is known to need come once in this many frees, beyond a first burst. */
     CREDIT_GAP = 32,
     CREDIT_BURST = 32,
@@ -36,40 +37,42 @@ void weir_lane_fence(lane *l, weir_stream stream) {
     }
 }
 
-static bool has_credit(lane *l) {
-    if (l->due > l->frees + ((uint64_t)CREDIT_BURST * CREDIT_GAP)) {
+static bool has_credit(lane *l, uint64_t burst) {
+    if (l->due > l->frees + (burst * CREDIT_GAP)) {
         return false;
     }
     l->due = max_of(l->due, l->frees) + CREDIT_GAP;
     return true;
 }
 
-void weir_lane_ration(pool *p, lane *l, weir_stream stream) {
-    /* A short-lived stream leaves nothing unfenced. */
-    if (l->frees <= l->patience) {
-        weir_lane_fence(l, stream);
-        return;
-    }
+static bool should_fence(pool *p, lane *l) {
     size_t held = atomic_load_explicit(&p->held_bytes, memory_order_relaxed);
     size_t room = atomic_load_explicit(&p->room_bytes, memory_order_relaxed);
     size_t lanes = atomic_load_explicit(&p->stream_lanes, memory_order_relaxed);
-    bool wary = l->wary || (lanes > 1 && held > room - (room / 4));
-    size_t parts = max_of(wary ? WARY_PARTS : 0, QUIET_PARTS * lanes);
-    l->share =
-        max_of(held / parts, min_of(LEAST_SHARE_BYTES, room / max_of(parts, WARY_PARTS))) / GRANULE;
-    bool over = l->heap.fresh_size > l->share;
-    /* Back where it rested when it was last robbed, the stream may well fall silent again. Even a
-     * small unfenced block would then split the range that it leaves to the others. */
-    bool resting = l->live_bytes < l->rest_bytes;
-    if ((over && wary) || ((over || resting) && has_credit(l))) {
+    bool tight = lanes > 1 && held > room - (room / 4);
+    bool wary = l->frees < l->wary_until;
+    size_t parts = max_of(wary || tight ? WARY_PARTS : 0, QUIET_PARTS * lanes);
+    size_t least = min_of(LEAST_SHARE_BYTES, room / max_of(parts, WARY_PARTS) / 2);
+    l->share = max_of(held / parts, least) / GRANULE;
+    l->rest_bytes = wary ? l->rest_bytes : 0;
+
+    /* Back where it rested when another lane last came by, the stream may well fall silent again.
+     * Even a small unfenced block would then split the range that it leaves to the others. */
+    if (l->live_bytes < l->rest_bytes && has_credit(l, UINT64_C(2) * CREDIT_BURST)) {
+        return true;
+    }
+    return l->heap.fresh_size > l->share && (wary || has_credit(l, CREDIT_BURST));
+}
+
+void weir_lane_ration(pool *p, lane *l, weir_stream stream) {
+    /* A short-lived stream leaves nothing unfenced. */
+    if (l->frees <= l->patience || should_fence(p, l)) {
         weir_lane_fence(l, stream);
-        l->wary -= l->wary > 0;
-        l->rest_bytes = l->wary ? l->rest_bytes : 0;
     }
 }
 
 void weir_lane_make_wary(lane *l) {
-    l->wary = WARY_FENCES;
+    l->wary_until = l->frees + WARY_FREES;
     l->share = 0;
     l->rest_bytes = l->live_bytes + 1;
 }
@@ -90,7 +93,7 @@ weir_status weir_pool_wait_for_fences(pool *p) {
         lane_visit(p, l);
         weir_lane_poll(l);
         driver_event event =
-            l->newer.epoch > l->passed && l->heap.free_size ? l->newer.event->handle : NULL;
+            l->newer.epoch > l->passed && heap_has_free(&l->heap) ? l->newer.event->handle : NULL;
         lane_unvisit(p, l);
         if (event) {
             lane *entered = weir_pool_step_out(p);
@@ -103,7 +106,7 @@ weir_status weir_pool_wait_for_fences(pool *p) {
 }
 
 static bool has_busy_memory(lane *l) {
-    if (!l->heap.free_size || (l->kind != LANE_STREAM && l->kind != LANE_LIMBO)) {
+    if (!heap_has_free(&l->heap) || (l->kind != LANE_STREAM && l->kind != LANE_LIMBO)) {
         return false;
     }
     weir_lane_poll(l);
@@ -139,8 +142,7 @@ weir_status weir_pool_wait_for_devices(pool *p) {
     weir_pool_step_in(p, entered);
 
     weir_pool_reap(p);
-    bool needed = await_lanes(p) || (p->emptying && p->deferred);
-    weir_status status = needed ? wait_unlocked(p) : WEIR_OK;
+    weir_status status = await_lanes(p) ? wait_unlocked(p) : WEIR_OK;
     for (lane *l = p->lanes; l && status == WEIR_OK; l = l->next) {
         lane_visit(p, l);
         l->passed = max_of(l->passed, l->awaited);

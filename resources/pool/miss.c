@@ -19,44 +19,56 @@ static heap_block *find(lane *l, want w, bool thorough) {
 
 /* Another thread's lane keeps half of a large range, or the two would rob each other without end.
  */
-static heap_range piece_of(heap_range part, want w, bool at_work) {
+static heap_range half_of(heap_range part, want w) {
     uint64_t size = max_of((uint64_t)w.size + w.alignment - 1, part.size / 2);
-    if (at_work && w.size && size < part.size) {
+    if (size < part.size) {
         part.start += part.size - size;
         part.size = (uint32_t)size;
     }
     return part;
 }
 
+static bool can_move(lane *to, lane *from, const search *s, bool *must_wait) {
+    if (!heap_reserve(&from->heap) || !heap_reserve(&to->heap) ||
+        (*must_wait &&
+         weir_driver.stream_wait_event(*s->waiter, from->newer.event->handle) != WEIR_OK)) {
+        return false;
+    }
+    *must_wait = false;
+    return true;
+}
+
+/* From this thread's own lanes it takes all that is idle, so that they fit blocks as one heap. */
 static heap_block *take_from(lane *to, lane *from, const search *s) {
     uint64_t until = s->waiter ? from->newer.epoch : from->passed;
     bool must_wait = s->waiter != NULL;
-    bool at_work = from->kind == LANE_STREAM && !pthread_equal(from->thread, pthread_self());
-
-    size_t looks = 0;
-    for (heap_block *range = weir_heap_next_down(&from->heap, NULL), *next = NULL; range;
-         range = next) {
-        if (!s->thorough && ++looks > QUICK_LOOKS) {
-            break;
-        }
+    bool sparing = s->want.size && (s->waiter || from->kind != LANE_STREAM ||
+                                    !pthread_equal(from->thread, pthread_self()));
+    size_t looks = s->thorough ? SIZE_MAX : QUICK_LOOKS;
+    for (heap_block *range = weir_heap_next_down(&from->heap, NULL), *next = NULL;
+         range && looks-- > 0; range = next) {
         next = weir_heap_next_down(&from->heap, range);
-        heap_range part = piece_of(weir_heap_part_until(range, until), s->want, at_work);
+        heap_range part = weir_heap_part_until(range, until);
+        part = sparing && from->kind == LANE_STREAM ? half_of(part, s->want) : part;
         if (!part.size) {
             continue;
         }
-        if (!heap_reserve(&from->heap) || !heap_reserve(&to->heap) ||
-            (must_wait &&
-             weir_driver.stream_wait_event(*s->waiter, from->newer.event->handle) != WEIR_OK)) {
+        if (!can_move(to, from, s, &must_wait)) {
             break;
         }
-        must_wait = false;
         weir_heap_remove(&from->heap, range, part);
         heap_block *merged = weir_heap_insert(&to->heap, part, s->waiter ? to->heap.epoch : 0);
-        if (s->want.size && heap_fits(merged, s->want.size, s->want.alignment)) {
+        if (sparing && heap_fits(merged, s->want.size, s->want.alignment)) {
             return merged;
         }
     }
     return NULL;
+}
+
+/* Robbing a lane that is making calls this very moment only makes it miss next, unless it lives on
+ * other lanes' blocks. */
+static bool is_at_work(const lane *l) {
+    return l->allocations + l->frees != l->calls_at_count && l->allocations >= l->frees;
 }
 
 static heap_block *gather_from(pool *p, lane *from, const search *s) {
@@ -65,9 +77,11 @@ static heap_block *gather_from(pool *p, lane *from, const search *s) {
     }
     heap_block *range = NULL;
     lane_visit(p, from);
-    if (from->heap.free_size) {
-        weir_lane_poll(from);
+    if (s->thorough || !is_at_work(from)) {
         weir_lane_make_wary(from);
+        if (heap_has_free(&from->heap)) {
+            weir_lane_poll(from);
+        }
         if (!s->waiter || from->newer.epoch > from->passed) {
             range = take_from(p->entered, from, s);
         }
@@ -111,45 +125,57 @@ static bool waiting_may_help(pool *p, const heap_block *anchors[2], size_t lack)
     bool elsewhere = p->deferred != NULL;
     for (lane *l = p->lanes; l && !elsewhere; l = l->next) {
         lane_visit(p, l);
-        elsewhere = l != p->entered && l->kind != LANE_CAPTURE && l->heap.free_size;
+        elsewhere = l != p->entered && l->kind != LANE_CAPTURE && heap_has_free(&l->heap);
         lane_unvisit(p, l);
     }
     return elsewhere || weir_pool_returnable(p, UINT64_MAX, anchors, lack) >= lack;
 }
 
-/* Gives idle units back to make room, and grows. Sets `*hopeless` if no wait would change that. */
-static weir_status regrow(pool *p, want w, bool supply_refused, heap_block **range,
-                          bool *hopeless) {
+typedef struct shortage {
+    want want;
+    bool supply_refused; /* So the room is less than it seems. */
+    bool hopeless;       /* No wait would change anything. */
+} shortage;
+
+/* Gives idle units back to make room, and grows. */
+static weir_status regrow(pool *p, shortage *s, heap_block **range) {
     size_t room = 0;
     TRY(p->supply->room(p, &room));
     const heap_block *anchors[2] = {0};
-    size_t need = p->supply->need(p, w, anchors);
-    /* After a refusal the room is not what it seemed. For an upstream, any one chunk may matter. */
-    size_t lack = supply_refused ? need : excess(need, room);
-    bool give_all = p->base.upstream && supply_refused;
+    size_t need = p->supply->need(p, s->want, anchors);
+    size_t lack = s->supply_refused ? need : excess(need, room);
+    /* For an upstream, any one chunk may make the difference. */
+    bool give_all = p->base.upstream && s->supply_refused;
     size_t enough = give_all ? max_of(excess(need, room), 1) : lack;
     if (weir_pool_returnable(p, p->entered->passed, anchors, enough) < enough) {
-        *hopeless = !waiting_may_help(p, anchors, enough);
+        s->hopeless = !waiting_may_help(p, anchors, enough);
         return WEIR_OUT_OF_MEMORY;
     }
     weir_status status = weir_pool_evict(p, give_all ? SIZE_MAX : lack, anchors);
-    weir_status grown = p->supply->grow(p, w, need, range);
+    weir_status grown = p->supply->grow(p, s->want, need, range);
+    s->supply_refused |= grown == WEIR_OUT_OF_MEMORY;
     return status != WEIR_OK && grown != WEIR_OK ? status : grown;
 }
 
 static weir_status squeeze(pool *p, want w, const weir_stream *stream, bool supply_refused,
                            heap_block **range) {
-    bool hopeless = false;
-    for (effort level = EFFORT_POLL; level < EFFORT_SPENT && !hopeless; level++) {
+    shortage s = {w, supply_refused, false};
+    for (effort level = EFFORT_POLL; level < EFFORT_SPENT && !s.hopeless; level++) {
         TRY(weir_pool_settle(p, level));
-        if ((*range = gather(p, (search){w, true, level == EFFORT_POLL ? stream : NULL}))) {
-            return WEIR_OK;
-        }
+        *range = gather(p, (search){w, true, level == EFFORT_POLL ? stream : NULL});
+        /* Busy memory that it took can pass on behind this fence, and its own pages can move. */
         if (stream && p->entered->heap.fresh_size) {
             weir_lane_fence(p->entered, *stream);
             weir_lane_poll(p->entered);
         }
-        weir_status status = regrow(p, w, supply_refused, range, &hopeless);
+        if (*range) {
+            return WEIR_OK;
+        }
+        bool had_refused = s.supply_refused;
+        weir_status status = regrow(p, &s, range);
+        if (s.supply_refused != had_refused) {
+            status = regrow(p, &s, range); /* A card's last free bytes cannot be had. */
+        }
         if (status != WEIR_OUT_OF_MEMORY) {
             return status;
         }
@@ -170,10 +196,6 @@ weir_status weir_pool_provide(pool *p, want w, size_t bytes, const weir_stream *
     pool_census census = weir_pool_count(p);
     if (bytes > excess(p->max_bytes, census.stats.live_bytes)) {
         return refuse(p, bytes);
-    }
-    if (p->stream_lanes > 1 && !p->entered->wary) {
-        weir_lane_make_wary(
-            p->entered); /* It is taking its turn, and the others will want theirs. */
     }
     if ((*range = gather(p, (search){.want = w}))) {
         return WEIR_OK;

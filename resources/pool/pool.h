@@ -24,7 +24,7 @@
 /** Below the heap's limit by enough for the largest alignment. Also bounds the address range. */
 #define POOL_MAX_GRANULES (HEAP_MAX_SIZE - (2 * WEIR_MAX_ALIGNMENT / GRANULE))
 
-enum { LANE_BUCKETS = 256, CACHE_LINES_APART = 128 };
+enum { LANE_BUCKETS = 256, CROWDED_SLOTS = 32, CACHE_LINES_APART = 128 };
 
 typedef struct pool pool;
 typedef struct capture capture;
@@ -69,15 +69,15 @@ typedef struct lane {
 
     uint64_t passed; /**< Frees of this epoch and before are idle. */
     fence older, newer;
-    uint64_t patience;  /**< It fences each of this many first frees. */
-    uint64_t due;       /**< The count of frees by which its recent fences are paid for. */
-    unsigned wary;      /**< Fences for which its share stays small. */
-    uint64_t abandoned; /**< Unfenced granules that came from frees without a stream handle. */
-    struct lane *donor; /**< Where the last block of another lane came from. */
+    uint64_t patience;   /**< It fences each of this many first frees. */
+    uint64_t due;        /**< The count of frees by which its recent fences are paid for. */
+    uint64_t wary_until; /**< The count of frees up to which its share stays small. */
+    uint64_t abandoned;  /**< Unfenced granules that came from frees without a stream handle. */
+    struct lane *donor;  /**< Where the last block of another lane came from. */
 
     /* Under the pool's mutex. */
     unsigned visitors; /**< Slow calls that will come back to it. */
-    uint64_t calls_at_sweep;
+    uint64_t calls_at_sweep, calls_at_count;
     uint64_t awaited; /**< The epoch that the device wait under way covers. */
     capture *capture;
     weir_stream capture_stream;
@@ -118,6 +118,11 @@ struct pool {
     _Atomic size_t stream_lanes;
     lane *_Atomic lanes;
     lane *_Atomic by_id[LANE_BUCKETS];
+    /** Guesses, by handle, at lanes with more records than the CPU's cache holds. */
+    struct crowded {
+        _Atomic weir_stream stream;
+        lane *_Atomic lane;
+    } crowded[CROWDED_SLOTS];
 
     char apart[CACHE_LINES_APART];
     pthread_mutex_t mutex;
@@ -130,7 +135,6 @@ struct pool {
     size_t peak_held_bytes, peak_live_bytes;
     uint32_t red_zone; /**< Granules behind each block. Nonzero under compute-sanitizer only. */
     bool lost;         /**< A reset took its upstream's memory. */
-    bool emptying;     /**< Destruction has begun to give memory back. */
 
     uint64_t devices; /**< A bit for each device whose streams it has met. */
     uint64_t contexts[DRIVER_MAX_DEVICES];
@@ -256,7 +260,6 @@ void weir_deferred_cancel(pool *p, deferred *d);
 void weir_pool_reap(pool *p);
 weir_status weir_deferred_wait(pool *p);
 void weir_deferred_forget_device(pool *p, int device);
-void weir_deferred_destroy_all(pool *p);
 
 /* capture.c: graphs. */
 

@@ -19,6 +19,7 @@ pool_census weir_pool_count(pool *p) {
         census.stranded_bytes += min_of(l->abandoned, l->heap.fresh_size) * GRANULE;
         high_bytes += l->high_bytes;
         l->high_bytes = l->live_bytes;
+        l->calls_at_count = l->allocations + l->frees;
         lane_unvisit(p, l);
     }
     p->peak_live_bytes = max_of(p->peak_live_bytes, min_of(high_bytes, p->peak_held_bytes));

@@ -54,12 +54,11 @@ static weir_status free_bytes(int device, size_t *bytes) {
     return status;
 }
 
-static inline CUresult ask_stream(weir_stream stream, stream_identity *identity) {
+static CUresult ask_stream(weir_stream stream, stream_identity *identity) {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    /* First, because asking a capturing stream for its id invalidates the capture. */
     CUresult result =
         weir_cu.cuStreamGetCaptureInfo(stream, &capture, &identity->id, NULL, NULL, NULL);
-    if (likely(result == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE)) {
+    if (result == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE) {
         identity->mode = STREAM_PLAIN;
         return weir_cu.cuStreamGetId(stream, (unsigned long long *)&identity->id);
     }
@@ -68,9 +67,11 @@ static inline CUresult ask_stream(weir_stream stream, stream_identity *identity)
     return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ? CUDA_SUCCESS : result;
 }
 
-/* A default stream needs a current context, which a new thread lacks, as do all after a reset. */
-__attribute__((noinline)) static weir_status ask_again(CUresult result, weir_stream stream,
-                                                       stream_identity *identity) {
+__attribute__((noinline)) static weir_status identify_slowly(weir_stream stream,
+                                                             stream_identity *identity) {
+    CUresult result = ask_stream(stream, identity);
+    /* A default stream needs a current context, which a new thread lacks, as do all after a reset.
+     */
     if (result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
         TRY(weir_cuda_bind_thread());
         result = ask_stream(stream, identity);
@@ -78,9 +79,17 @@ __attribute__((noinline)) static weir_status ask_again(CUresult result, weir_str
     return cuda_check(result, "asking CUDA about the stream");
 }
 
+/* Capture comes first, because asking a capturing stream for its id invalidates the capture. */
 static weir_status identify(weir_stream stream, stream_identity *identity) {
-    CUresult result = ask_stream(stream, identity);
-    return likely(result == CUDA_SUCCESS) ? WEIR_OK : ask_again(result, stream, identity);
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    identity->mode = STREAM_PLAIN;
+    if (likely(weir_cu.cuStreamIsCapturing(stream, &capture) == CUDA_SUCCESS &&
+               capture == CU_STREAM_CAPTURE_STATUS_NONE &&
+               weir_cu.cuStreamGetId(stream, (unsigned long long *)&identity->id) ==
+                   CUDA_SUCCESS)) {
+        return WEIR_OK;
+    }
+    return identify_slowly(stream, identity);
 }
 
 static weir_status stream_create(int device, weir_stream *stream) {

@@ -58,6 +58,7 @@
     X(cuStreamGetCaptureInfo, 11030)            \
     X(cuStreamGetCtx, 9020)                     \
     X(cuStreamGetId, 12000)                     \
+    X(cuStreamIsCapturing, 10000)               \
     X(cuStreamSynchronize, 2000)                \
     X(cuStreamWaitEvent, 3020)                  \
     X(cuThreadExchangeStreamCaptureMode, 10010) \

@@ -1,4 +1,6 @@
 /* Tells compute-sanitizer about pool blocks, through NVTX's memory calls. */
+#include <stdlib.h>
+
 #include <nvtx3/nvToolsExtMem.h>
 
 #include "src/driver/cuda_api.h"
@@ -69,10 +71,11 @@ static weir_status probe(int device, bool *accepted) {
 }
 
 bool weir_cuda_sanitized(int device) {
-    /* Without an NVTX tool there is no domain. That spares the trial, whose free would wait. */
+    /* NVTX finds a tool through this variable. Without one there is no trial, whose free would
+     * wait. */
     static _Atomic enum { UNKNOWN, ABSENT, PRESENT } tool;
     bool accepted = false;
-    if (tool == UNKNOWN && domain() && probe(device, &accepted) == WEIR_OK) {
+    if (tool == UNKNOWN && getenv("NVTX_INJECTION64_PATH") && probe(device, &accepted) == WEIR_OK) {
         tool = accepted ? PRESENT : ABSENT;
     }
     return tool == PRESENT;

@@ -35,33 +35,29 @@ heap_block *weir_heap_find(const heap *h, uint32_t size, uint32_t alignment, boo
     return range;
 }
 
-heap_block *weir_heap_skip(heap *h, heap_block *range, uint32_t skip) {
+heap_block *weir_heap_cut(heap *h, heap_block *range, uint32_t skip, uint32_t size) {
     if (skip == 0) {
-        return range;
+        return cut_front(h, range, size);
     }
-    heap_block *rest = split(h, range, skip);
-    if (skip <= range->old_head) {
-        range->epoch--;
-        range->old_head = 0;
-        range->old_tail = 0;
-    } else {
-        range->old_tail = range->old_tail > rest->size ? range->old_tail - rest->size : 0;
-    }
-    enlist(h, range);
-    return rest;
+    heap_block marks = *range;
+    heap_block *skipped = cut_front(h, range, skip);
+    heap_block *block = cut_front(h, range, size);
+    bool all_old = skip <= marks.old_head;
+    uint32_t behind = marks.size - skip;
+    skipped->epoch = marks.epoch - all_old;
+    skipped->old_head = all_old ? 0 : marks.old_head;
+    skipped->old_tail = marks.old_tail > behind ? marks.old_tail - behind : 0;
+    enlist(h, skipped);
+    return block;
 }
 
 static inline heap_block *take(heap *h, heap_block *range, uint32_t size, uint32_t alignment) {
-    unlist(h, range);
-    if (alignment > 1) {
-        range = weir_heap_skip(h, range, heap_padding(range, alignment));
-    }
-    if (range->size > size) {
-        enlist(h, split(h, range, size));
-    }
-    range->state = HEAP_LIVE;
-    table_add(h, range);
-    return range;
+    heap_block *block = alignment == 1
+                            ? cut_front(h, range, size)
+                            : weir_heap_cut(h, range, heap_padding(range, alignment), size);
+    block->state = HEAP_LIVE;
+    table_add(h, block);
+    return block;
 }
 
 heap_block *weir_heap_take(heap *h, heap_block *range, uint32_t size, uint32_t alignment) {
@@ -69,7 +65,7 @@ heap_block *weir_heap_take(heap *h, heap_block *range, uint32_t size, uint32_t a
 }
 
 /* Makes `left` cover `right` too. Both are unlisted. */
-static inline void absorb(heap *h, heap_block *left, heap_block *right) {
+static void absorb(heap *h, heap_block *left, heap_block *right) {
     if (left->epoch > right->epoch) {
         left->old_tail += right->size;
     } else {
@@ -80,37 +76,88 @@ static inline void absorb(heap *h, heap_block *left, heap_block *right) {
         left->old_tail = right->old_tail;
     }
     left->size += right->size;
-    left->right = right->right;
-    left->right->left = left;
+    link_blocks(left, right->right);
     record_drop(h, right);
 }
 
-static inline heap_block *merge(heap *h, heap_block *block, uint64_t epoch) {
+static heap_block *merge_older(heap *h, heap_block *block, uint64_t epoch) {
     block->epoch = epoch;
     block->old_head = 0;
     block->old_tail = 0;
-    heap_block *left = block->left;
-    heap_block *right = block->right;
-    if (right->state == HEAP_FREE) {
-        unlist(h, right);
-        absorb(h, block, right);
+    if (block->right->state == HEAP_FREE) {
+        unlist(h, block->right);
+        absorb(h, block, block->right);
     }
-    if (left->state == HEAP_FREE) {
-        unlist(h, left);
-        absorb(h, left, block);
-        block = left;
+    if (block->left->state == HEAP_FREE) {
+        block = block->left;
+        unlist(h, block);
+        absorb(h, block, block->right);
     }
     enlist(h, block);
     return block;
 }
 
+/* A block of the current epoch is the newest part of what it joins, which makes for less work. */
+static inline heap_block *merge_fresh(heap *h, heap_block *block) {
+    heap_block *left = block->left;
+    heap_block *right = block->right;
+    heap_block *merged = NULL;
+    uint64_t start = block->start;
+    uint32_t size = block->size;
+    uint32_t fresh = size;
+    uint32_t old_head = 0;
+    uint32_t old_tail = 0;
+    if (right->state == HEAP_FREE) {
+        bool is_fresh = right->epoch == h->epoch;
+        old_tail = is_fresh ? right->old_tail : right->size;
+        fresh += is_fresh ? right->old_head : 0;
+        size += right->size;
+        merged = right;
+        right = right->right;
+    }
+    if (left->state == HEAP_FREE) {
+        bool is_fresh = left->epoch == h->epoch;
+        old_head = is_fresh ? left->old_head : left->size;
+        fresh += is_fresh ? left->old_tail : 0;
+        size += left->size;
+        if (merged) {
+            unlink_class(h, merged);
+            record_drop(h, merged);
+        }
+        merged = left;
+        link_blocks(left, right);
+    } else if (merged) {
+        merged->start = start;
+        link_blocks(left, merged);
+    }
+    if (merged) {
+        merged->size = size;
+        relink_class(h, merged);
+        record_drop(h, block);
+    } else {
+        merged = block;
+        merged->state = HEAP_FREE;
+        link_class(h, merged, class_of(size));
+    }
+    merged->epoch = h->epoch;
+    merged->old_head = old_head;
+    merged->old_tail = old_tail;
+    h->fresh_size += fresh;
+    return merged;
+}
+
 heap_block *weir_heap_merge(heap *h, heap_block *block, uint64_t epoch) {
-    return merge(h, block, epoch);
+    return epoch == h->epoch ? merge_fresh(h, block) : merge_older(h, block, epoch);
 }
 
 heap_block *weir_heap_release(heap *h, heap_block *block, uint64_t epoch) {
     table_remove(h, block);
-    return merge(h, block, epoch);
+    return weir_heap_merge(h, block, epoch);
+}
+
+static inline void release_fresh(heap *h, heap_block *block) {
+    table_remove(h, block);
+    merge_fresh(h, block);
 }
 
 static inline unsigned cache_slot(uint32_t size) {
@@ -123,7 +170,6 @@ heap_block *weir_heap_alloc(heap *h, uint32_t size, uint32_t alignment) {
     heap_block *block = h->cache[slot];
     if (block && block->size == size && heap_padding(block, alignment) == 0) {
         h->cache[slot] = block->prev;
-        h->free_size -= size;
         h->fresh_size -= size;
         block->state = HEAP_LIVE;
         return block;
@@ -146,12 +192,11 @@ void weir_heap_free(heap *h, heap_block *block) {
             block->prev = top;
             h->cache[slot] = block;
             h->cache_map |= UINT64_C(1) << slot;
-            h->free_size += block->size;
             h->fresh_size += block->size;
             return;
         }
     }
-    weir_heap_release(h, block, h->epoch);
+    release_fresh(h, block);
 }
 
 void weir_heap_flush(heap *h) {
@@ -160,9 +205,8 @@ void weir_heap_flush(heap *h) {
         while (*slot) {
             heap_block *block = *slot;
             *slot = block->prev;
-            h->free_size -= block->size;
             h->fresh_size -= block->size;
-            weir_heap_release(h, block, h->epoch);
+            release_fresh(h, block);
         }
     }
 }
@@ -182,22 +226,22 @@ heap_block *weir_heap_lookup(const heap *h, uint64_t start) {
 }
 
 bool weir_heap_resize(heap *h, heap_block *block, uint32_t size) {
+    heap_block *right = block->right;
     if (size < block->size) {
-        weir_heap_merge(h, split(h, block, size), h->epoch);
+        heap_block *rest = record_new(h);
+        *rest = (heap_block){
+            .start = block->start + size, .size = block->size - size, .zone = block->zone};
+        link_blocks(block, rest);
+        link_blocks(rest, right);
+        weir_heap_merge(h, rest, h->epoch);
     } else if (size > block->size) {
-        heap_block *right = block->right;
-        uint32_t more = size - block->size;
-        if (right->state != HEAP_FREE || right->size < more) {
+        if (right->state != HEAP_FREE || right->size < size - block->size) {
             return false;
         }
-        unlist(h, right);
-        if (right->size > more) {
-            enlist(h, split(h, right, more));
-        }
-        block->size = size;
-        block->right = right->right;
-        block->right->left = block;
-        record_drop(h, right);
+        heap_block *more = cut_front(h, right, size - block->size);
+        link_blocks(block, more->right);
+        record_drop(h, more);
     }
+    block->size = size;
     return true;
 }

@@ -71,7 +71,6 @@ typedef struct heap_block {
 typedef struct heap {
     uint64_t epoch;      /**< Stamps frees. Starts at 1. */
     uint64_t fresh_size; /**< Free, and of the current epoch. */
-    uint64_t free_size;
     heap_block **buckets;
     unsigned bucket_shift;
     uint32_t row_map;
@@ -162,6 +161,11 @@ static inline uint32_t heap_padding(const heap_block *block, uint32_t alignment)
 
 static inline bool heap_fits(const heap_block *range, uint32_t size, uint32_t alignment) {
     return range->size >= (uint64_t)size + heap_padding(range, alignment);
+}
+
+/** Cached blocks count: they are all fresh. */
+static inline bool heap_has_free(const heap *h) {
+    return h->row_map || h->fresh_size;
 }
 
 static inline heap_range heap_range_of(const heap_block *block) {

@@ -3,6 +3,7 @@
 #define WEIR_SRC_HEAP_INTERNAL_H
 
 #include "src/heap/heap.h"
+#include "src/numbers.h"
 
 enum { HEAP_SLAB_RECORDS = 255 };
 
@@ -74,65 +75,90 @@ static inline uint32_t fresh_part(const heap *h, const heap_block *range) {
     return range->epoch == h->epoch ? range->size - range->old_head - range->old_tail : 0;
 }
 
-/* Files a range under its class. With `unlist`, the only place that counts free space. */
-static inline void enlist(heap *h, heap_block *range) {
-    unsigned index = class_of(range->size);
+static inline void link_class(heap *h, heap_block *range, unsigned index) {
     heap_block *first = h->classes[index];
-    range->state = HEAP_FREE;
     range->list = (uint16_t)index;
     range->prev = NULL;
     range->next = first;
+    h->classes[index] = range;
     if (first) {
         first->prev = range;
+    } else {
+        h->class_map[index / HEAP_ROW] |= 1U << (index % HEAP_ROW);
+        h->row_map |= 1U << (index / HEAP_ROW);
     }
-    h->classes[index] = range;
-    h->class_map[index / HEAP_ROW] |= 1U << (index % HEAP_ROW);
-    h->row_map |= 1U << (index / HEAP_ROW);
-    h->free_size += range->size;
+}
+
+static inline void unlink_class(heap *h, const heap_block *range) {
+    unsigned index = range->list;
+    heap_block *next = range->next;
+    heap_block *prev = range->prev;
+    *(prev ? &prev->next : &h->classes[index]) = next;
+    if (next) {
+        next->prev = prev;
+    } else if (!prev && !(h->class_map[index / HEAP_ROW] ^= 1U << (index % HEAP_ROW))) {
+        h->row_map ^= 1U << (index / HEAP_ROW);
+    }
+}
+
+/* For a listed range whose size has changed. A small change to a large one costs nothing. */
+static inline void relink_class(heap *h, heap_block *range) {
+    unsigned index = class_of(range->size);
+    if (index != range->list) {
+        unlink_class(h, range);
+        link_class(h, range, index);
+    }
+}
+
+static inline void enlist(heap *h, heap_block *range) {
+    range->state = HEAP_FREE;
+    link_class(h, range, class_of(range->size));
     h->fresh_size += fresh_part(h, range);
 }
 
-static inline void unlist(heap *h, heap_block *range) {
-    unsigned index = range->list;
-    h->free_size -= range->size;
+static inline void unlist(heap *h, const heap_block *range) {
+    unlink_class(h, range);
     h->fresh_size -= fresh_part(h, range);
-    if (range->next) {
-        range->next->prev = range->prev;
+}
+
+static inline void link_blocks(heap_block *left, heap_block *right) {
+    left->right = right;
+    right->left = left;
+}
+
+/* Cuts `size` units from the front of a listed range, as a block that is in no list or bucket. */
+static inline heap_block *cut_front(heap *h, heap_block *range, uint32_t size) {
+    if (size == range->size) {
+        unlist(h, range);
+        return range;
     }
-    if (range->prev) {
-        range->prev->next = range->next;
-        return;
-    }
-    h->classes[index] = range->next;
-    if (!range->next) {
-        h->class_map[index / HEAP_ROW] &= ~(1U << (index % HEAP_ROW));
-        if (!h->class_map[index / HEAP_ROW]) {
-            h->row_map &= ~(1U << (index / HEAP_ROW));
+    heap_block *front = record_new(h);
+    front->start = range->start;
+    front->size = size;
+    front->zone = range->zone;
+    link_blocks(range->left, front);
+    link_blocks(front, range);
+
+    if (size <= range->old_head) {
+        range->old_head -= size;
+    } else {
+        uint32_t newer = range->size - range->old_head - range->old_tail;
+        uint32_t taken = size - range->old_head;
+        h->fresh_size -= range->epoch == h->epoch ? min_of(taken, newer) : 0;
+        range->old_head = 0;
+        if (taken >= newer) {
+            range->epoch--;
+            range->old_tail = 0;
         }
     }
+    range->start += size;
+    range->size -= size;
+    relink_class(h, range);
+    return front;
 }
 
-/* Cuts an unlisted range after `size` units and returns the second piece, with its epoch marks. */
-static inline heap_block *split(heap *h, heap_block *range, uint32_t size) {
-    heap_block *rest = record_new(h);
-    rest->start = range->start + size;
-    rest->size = range->size - size;
-    rest->zone = range->zone;
-    rest->left = range;
-    rest->right = range->right;
-    rest->right->left = rest;
-    range->right = rest;
-    range->size = size;
-
-    bool all_old = rest->size <= range->old_tail;
-    rest->epoch = range->epoch - all_old;
-    rest->old_head = range->old_head > size ? range->old_head - size : 0;
-    rest->old_tail = all_old ? 0 : range->old_tail;
-    return rest;
-}
-
-/* Lists the first `skip` units of an unlisted range as free, and returns the rest, unlisted. */
-heap_block *weir_heap_skip(heap *h, heap_block *range, uint32_t skip);
+/* The same, `skip` units into the range. Those stay free. */
+heap_block *weir_heap_cut(heap *h, heap_block *range, uint32_t skip, uint32_t size);
 
 /* Merges a block that is in no list or bucket with its free neighbours, and lists the result. */
 heap_block *weir_heap_merge(heap *h, heap_block *block, uint64_t epoch);

@@ -21,11 +21,6 @@ static void edge_drop(heap *h, heap_block *edge) {
     record_drop(h, edge);
 }
 
-static void link_blocks(heap_block *left, heap_block *right) {
-    left->right = right;
-    right->left = left;
-}
-
 static heap_block *attach(heap *h, heap_range range) {
     uint64_t end = range.start + range.size;
     heap_block *block = record_new(h);
@@ -74,12 +69,7 @@ heap_block *weir_heap_insert_live(heap *h, heap_range range) {
 }
 
 void weir_heap_remove(heap *h, heap_block *range, heap_range part) {
-    unlist(h, range);
-    range = weir_heap_skip(h, range, (uint32_t)(part.start - range->start));
-    if (range->size > part.size) {
-        enlist(h, split(h, range, part.size));
-    }
-    detach(h, range);
+    detach(h, weir_heap_cut(h, range, (uint32_t)(part.start - range->start), part.size));
 }
 
 heap_range weir_heap_remove_live(heap *h, heap_block *block) {

@@ -43,7 +43,8 @@ void checking_fault(const char *format, ...) {
 }
 
 bool checking_call_fails(void) {
-    bool fails = calls_to_failure && --calls_to_failure == 0;
+    bool fails = calls_to_failure == 1;
+    calls_to_failure -= calls_to_failure > 0;
     has_failed = has_failed || fails;
     return fails;
 }

@@ -294,10 +294,9 @@ static weir_status async_alloc(driver_pool pool, size_t bytes, weir_stream strea
     checking_step(stream, &who);
     TRY(new_memory(who.device, bytes, &m));
     TRY(weir_host_driver.async_alloc(pool, bytes, stream, ptr));
-    add_mapping((mapping){(uintptr_t)*ptr, m, UINT64_MAX, false, false});
-    checking_access(who,
-                    (access){(uintptr_t)*ptr, bytes, ACCESS_WRITE, 0}); /* It is the stream's. */
-    m->touches[0].value = UNKNOWN_VALUE;
+    mapping made = {(uintptr_t)*ptr, m, UINT64_MAX, false, false};
+    add_mapping(made);
+    touch_run(&made, who, 0, bytes, UNKNOWN_VALUE, false); /* It is the stream's. */
     return WEIR_OK;
 }
 

@@ -164,6 +164,13 @@ static timeline *timeline_of(weir_stream s) {
     return &timelines[s->timeline];
 }
 
+static rig_graph *capture_of(weir_stream s) {
+    if (!s->capture) {
+        abort();
+    }
+    return s->capture;
+}
+
 static bool is_shut_out(weir_stream s) {
     return blocking_captures > 0 && s == &legacy[timeline_of(s)->device];
 }
@@ -307,7 +314,7 @@ static weir_status event_wait(driver_event event) {
 
 static weir_status capture_watch(weir_stream stream, void (*gone)(void *), void *argument) {
     FALLIBLE(WEIR_DRIVER_ERROR);
-    rig_graph *graph = resolve(stream)->capture;
+    rig_graph *graph = capture_of(resolve(stream));
     graph->watches[graph->watch_count].gone = gone;
     graph->watches[graph->watch_count++].argument = argument;
     return WEIR_OK;
@@ -365,20 +372,20 @@ static void add_step(rig_graph *graph, graph_step step) {
     graph->steps[graph->count++] = step;
 }
 
-void rig_follow(weir_stream stream, weir_stream other) {
+void rig_follow(weir_stream follower, weir_stream leader) {
     LOCKED;
-    weir_stream s = resolve(stream);
-    weir_stream leader = resolve(other);
-    if (!leader->capture) {
-        join(&timeline_of(s)->clock, &timeline_of(leader)->clock);
+    weir_stream s = resolve(follower);
+    weir_stream ahead = resolve(leader);
+    if (!ahead->capture) {
+        join(&timeline_of(s)->clock, &timeline_of(ahead)->clock);
         step_on(s->timeline);
         return;
     }
     if (!s->capture) {
-        s->capture = leader->capture;
+        s->capture = ahead->capture;
         s->branch = s->capture->branches++;
     }
-    add_step(s->capture, (graph_step){.branch = s->branch, .follows = leader->branch});
+    add_step(s->capture, (graph_step){.branch = s->branch, .follows = ahead->branch});
 }
 
 rig_gate *rig_stall(weir_stream stream) {
@@ -438,7 +445,7 @@ void rig_capture_begin(weir_stream stream, rig_capture_mode mode) {
 rig_graph *rig_capture_end(weir_stream stream) {
     LOCKED;
     weir_stream s = resolve(stream);
-    rig_graph *graph = s->capture;
+    rig_graph *graph = capture_of(s);
     s->capture = NULL;
     blocking_captures -= s->blocking;
     for (weir_stream other = handles; graph->branches > 1 && other < handles + HANDLES; other++) {

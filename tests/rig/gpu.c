@@ -109,11 +109,11 @@ void rig_stream_destroy(weir_stream stream) {
     check(cudaStreamDestroy(stream));
 }
 
-void rig_follow(weir_stream stream, weir_stream other) {
+void rig_follow(weir_stream follower, weir_stream leader) {
     cudaEvent_t event = NULL;
     check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
-    check(cudaEventRecord(event, other));
-    check(cudaStreamWaitEvent(stream, event, 0));
+    check(cudaEventRecord(event, leader));
+    check(cudaStreamWaitEvent(follower, event, 0));
     check(cudaEventDestroy(event));
 }
 

@@ -30,8 +30,8 @@ weir_stream rig_stream(void);
 /** A stream that synchronizes with the legacy stream. */
 weir_stream rig_blocking_stream(void);
 void rig_stream_destroy(weir_stream stream);
-/** Makes `stream` wait for what is queued on `other` now. In a capture it forks or joins. */
-void rig_follow(weir_stream stream, weir_stream other);
+/** Makes one stream wait for what is queued on another now. In a capture it forks or joins. */
+void rig_follow(weir_stream follower, weir_stream leader);
 
 /** Holds a stream's later work. A host wait for that work is a fault until the gate is ajar. */
 rig_gate *rig_stall(weir_stream stream);

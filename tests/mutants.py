@@ -1,0 +1,105 @@
+"""Shows that the checking driver works: without any one wait or fence of the pool, a test fails.
+
+Usage: mutants.py BUILD. It changes a copy of the sources, and links it with BUILD's test objects.
+"""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(sys.argv[1]).resolve()
+TESTS = ["ordering", "capture", "conformance", "containers", "memory", "costs", "lifetime"]
+
+# A file of the pool, some of its text, and what takes that text's place.
+MUTANTS = [
+    ("fences.c", "weir_driver.event_record(l->newer.event->handle, stream)", "WEIR_OK"),
+    ("fences.c", "weir_driver.event_passed(l->newer.event->handle)", "true"),
+    ("fences.c", "weir_driver.event_passed(l->older.event->handle)", "true"),
+    ("fences.c", "weir_driver.event_wait(event)", "WEIR_OK"),
+    ("fences.c", "weir_driver.device_wait(__builtin_ctzll(devices))", "WEIR_OK"),
+    ("fences.c", "devices = p->devices;", "devices = UINT64_C(1) << p->base.device;"),
+    ("fences.c", "l->frees <= l->patience ||", ""),
+    ("miss.c", "weir_driver.stream_wait_event(*s->waiter, from->newer.event->handle)", "WEIR_OK"),
+    ("miss.c", "s->waiter ? to->heap.epoch : 0", "0"),
+    ("miss.c", "s->waiter ? from->newer.epoch : from->passed", "from->heap.epoch"),
+    ("miss.c", "weir_lane_fence(p->entered, *stream);", ""),
+    ("miss.c", "TRY(weir_pool_settle(p, EFFORT_DEVICES));", ""),
+    ("fast.c", "range, l->heap.epoch", "range, 0"),
+    ("shrink.c", "range, l->passed, anchors", "range, UINT64_MAX, anchors"),
+    ("lanes.c", "to == p->limbo ? to->heap.epoch : 0", "0"),
+    ("slow.c", "to == p->commons ? 0 : to->heap.epoch", "0"),
+    ("slow.c", "bool waits = uses ||", "bool waits ="),
+    ("slow.c", "p->base.flags & WEIR_HOST_VISIBLE", "false"),
+    ("slow.c", "!captured && !from->capture", "!captured"),
+    ("deferred.c", "weir_driver.event_record(event->handle, stream)", "WEIR_OK"),
+    ("deferred.c", "!weir_driver.event_passed(h->event->handle)", "false"),
+    ("deferred.c", "weir_driver.event_wait(event)", "WEIR_DRIVER_ERROR"),
+    ("deferred.c", "!h->capture->gone", "false"),
+    ("deferred.c", "c != from->capture", "false"),
+    ("deferred.c", "d->unfenced = true;", ""),
+    ("deferred.c", "!weir_use_is_same_stream(use, now)", "false"),
+    ("deferred.c", "hold_capture(d, weir_capture_find(p, use->identity.id));", ""),
+    ("capture.c", "c && c->gone && !l->visitors", "c && !l->visitors"),
+    ("capture.c", "&& l->capture_stream == stream", ""),
+    ("resize.c", "end, l->heap.epoch", "end, 0"),
+    (
+        "resize.c",
+        "weir_deferred_create(p, r, who,",
+        "weir_deferred_create(p, &(request){.order = ORDER_SYNC}, who,",
+    ),
+    ("create.c", "TRY(weir_pool_wait_for_devices(p));", ""),
+    ("create.c", "if (has_graphs(p))", "if (false)"),
+    ("enter.c", "p->contexts[device] != weir_driver.context_id(device)", "false"),
+]
+
+
+def command_for(target):
+    commands = subprocess.check_output(["ninja", "-C", BUILD, "-t", "commands", "-s", target])
+    return shlex.split(commands.decode())
+
+
+def with_output(command, output):
+    at = command.index("-o") + 1
+    return [*command[:at], str(output), *command[at + 1 :]]
+
+
+def compile_mutant(name, old, new, folder):
+    pattern = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", old)))
+    text, count = re.subn(pattern, new, (ROOT / "resources/pool" / name).read_text())
+    assert count == 1, f"{name} has {count} of: {old}"
+    (folder / name).write_text(text)
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    (entry,) = (e for e in entries if e["file"].endswith("resources/pool/" + name))
+    flags = [f for f in shlex.split(entry["command"]) if f.startswith(("-I", "-D", "-std"))]
+    output = folder / "mutant.o"
+    subprocess.run(["cc", "-w", *flags, "-c", folder / name, "-o", output], cwd=BUILD, check=True)
+    return output
+
+
+def survives(mutant):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        mutated = compile_mutant(*mutant, folder)
+        for test in TESTS:
+            # The mutant comes first, so its definitions are the ones that count.
+            linker, *arguments = with_output(command_for("tests/" + test), folder / test)
+            link = [linker, mutated, "-Wl,--allow-multiple-definition", *arguments]
+            subprocess.run(link, cwd=BUILD, check=True)
+            if subprocess.run(["timeout", "20", folder / test], capture_output=True).returncode:
+                return False
+    return True
+
+
+with ThreadPoolExecutor(2) as pool:
+    assert survives(("fast.c", "TRIES = 64", "TRIES = 63")), "the tests fail without a mutant"
+    survivors = [m for m, alive in zip(MUTANTS, pool.map(survives, MUTANTS), strict=True) if alive]
+for survivor in survivors:
+    print("no test notices:", survivor)
+print(f"mutants: {len(MUTANTS) - len(survivors)} passed, {len(survivors)} failed")
+sys.exit(bool(survivors))

@@ -96,3 +96,6 @@ foreach name, backends : {
     )
   endforeach
 endforeach
+
+subdir('resources')
+subdir('tools')

@@ -30,9 +30,10 @@ subdir('policies')
 lto = get_option('optimization') in ['2', '3'] ? ['-flto=auto', '-ffat-lto-objects'] : []
 lto = cc.has_multi_arguments(lto + ['-Werror']) ? lto : []
 
+library_sources = src_sources + resource_sources + policy_sources + kernel_sources
 libweir = library(
   'weir',
-  src_sources + resource_sources + policy_sources + kernel_objects,
+  library_sources + kernel_objects,
   c_args: ['-DWEIR_VERSION="@0@"'.format(meson.project_version())] + lto,
   # The library has exit and fork handlers, so it must stay loaded.
   link_args: lto + ['-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],

@@ -1,4 +1,9 @@
 examples = []
-foreach name : ['device_ptr', 'global_vectors', 'logged_pool']
+foreach name : ['device_ptr', 'global_vectors', 'group_by', 'logged_pool']
   examples += executable(name, name + '.c', dependencies: weir)
 endforeach
+examples += executable(
+  'conjugate_gradient',
+  'conjugate_gradient.c',
+  dependencies: [weir, cuda_runtime],
+)

@@ -1,66 +1,43 @@
-/** The C interface of the device code. On the host back end the same calls run through Thrust. */
+/** The C interface of the device code: kernels are asked for by name, and launched. */
 #ifndef WEIR_KERNELS_KERNELS_H
 #define WEIR_KERNELS_KERNELS_H
 
-#include <weir/algorithms.h>
+#include <weir/operators.h>
+#include <weir/stream.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-enum {
-    KERNEL_TICKETS = 1024,
-    /** The largest element that a fill carries in its launch. */
-    KERNEL_PATTERN_BYTES = 256
-};
+#include "kernels/device/arguments.h"
 
 /**
- * Host words that a kernel posts to when it is done. Each holds half of a 64-bit value below the
- * call's serial number, so that each says by itself that it has arrived.
+ * A kernel's name is its type in kernels/device. In `pattern` and in the parts, $a stands for part
+ * `a`, and so on. All are string literals, so that a name is known again by its pointers.
+ *
+ * `f` and `g` are the operators, or NULL. Users' own are "op0" and "op1", and their types
+ * "op0::first", "op0::second" and "op0::result". A name with such an operator is compiled at first
+ * use. Others are prebuilt.
  */
-typedef struct kernel_mailbox {
-    uint64_t words[2];
-} kernel_mailbox;
+typedef struct kernel_name {
+    const char *pattern, *a, *b, *t, *f, *g, *n;
+} kernel_name;
 
-typedef struct kernel_launch {
-    weir_stream stream;
-    bool on_host;
-    int multiprocessors;
-    kernel_mailbox *mailbox; /**< NULL if nobody polls. */
-    uint32_t serial;
-    uint32_t ticket; /**< With a mailbox: which of the self-resetting block counters to use. */
-} kernel_launch;
+typedef struct kernel_operators {
+    weir_operator *at[2]; /**< NULL where it is built in, or absent. */
+} kernel_operators;
 
-/** CUDA's text for a failed launch, or NULL. */
-typedef const char *kernel_error;
+weir_status weir_kernel_find(const kernel_name *name, kernel_operators operators, int device,
+                             const void **function);
 
-/** `start` and `step` have the widest type of the element's kind. */
-kernel_error weir_kernel_sequence(const kernel_launch *launch, weir_type type, void *out,
-                                  size_t count, weir_scalar start, weir_scalar step);
+typedef struct kernel_grid {
+    size_t blocks;
+    unsigned threads;
+    bool cooperative;
+} kernel_grid;
 
-/** Not for the host back end, nor for elements above KERNEL_PATTERN_BYTES. */
-kernel_error weir_kernel_fill(const kernel_launch *launch, void *out, size_t count,
-                              size_t element_size, const void *value);
+weir_status weir_kernel_launch(const void *function, kernel_grid grid, weir_stream stream,
+                               const kernel_arguments *arguments);
 
-typedef struct kernel_reduction {
-    weir_type type, result_type;
-    weir_op op;
-    const void *in;
-    size_t count;     /**< At least 1. */
-    weir_scalar init; /**< Has the widest type of the element's kind. */
-    void *result;     /**< Or NULL to send it to the mailbox alone. */
-    void *scratch;
-} kernel_reduction;
+weir_status weir_kernel_clear(void *ptr, size_t bytes, weir_stream stream);
 
-size_t weir_kernel_reduce_scratch(const kernel_launch *launch, size_t input_bytes);
-kernel_error weir_kernel_reduce(const kernel_launch *launch, const kernel_reduction *reduction);
-
-/** Each loads one file's kernels onto the current device. */
-kernel_error weir_kernel_preload_writes(void);
-kernel_error weir_kernel_preload_reductions(void);
-
-#ifdef __cplusplus
-}
-#endif
+/** Loads every prebuilt kernel onto the current device. */
+weir_status weir_kernels_preload(void);
 
 #endif

@@ -24,6 +24,7 @@ nvcc_command = [
   '-O3',
   '-arch=' + get_option('gpu_arch'),
   '--threads=0',
+  '--compress-mode=size',
   # A multiply and an add round as they do in a C loop on the host.
   '-fmad=false',
   '-Xcompiler=-fPIC,-fvisibility=hidden,-ffp-contract=off,-Wall,-Wextra',
@@ -33,8 +34,23 @@ nvcc_command = [
 ]
 nvcc_compile = nvcc_command + ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
 
+generate = [find_program('python3'), files('generate.py')]
+cuda_sources = [files('radix.cu')]
+foreach part : [
+  'keyed_reductions',
+  'keyed_scans',
+  'selections',
+  'scans',
+  'folds',
+  'reductions',
+  'merges',
+  'maps',
+]
+  cuda_sources += custom_target(output: part + '.cu', command: [generate, 'list', part, '@OUTPUT@'])
+endforeach
+
 kernel_objects = []
-foreach source : ['reduce.cu', 'write.cu']
+foreach source : cuda_sources
   kernel_objects += custom_target(
     input: source,
     output: '@BASENAME@.o',
@@ -42,3 +58,21 @@ foreach source : ['reduce.cu', 'write.cu']
     command: nvcc_compile,
   )
 endforeach
+
+kernel_sources = files('catalog.c', 'compile.c', 'launch.c', 'source.c') + [
+  custom_target(
+    input: [
+      'device/arguments.h',
+      'device/base.cuh',
+      'device/map.cuh',
+      'device/merge.cuh',
+      'device/operators.cuh',
+      'device/prelude.cuh',
+      'device/reduce.cuh',
+      'device/runs.cuh',
+      'device/scan.cuh',
+    ],
+    output: 'device_headers.c',
+    command: [generate, 'text', '@OUTPUT@', '@INPUT@'],
+  ),
+]

@@ -1,9 +1,7 @@
 #include "policies/call.h"
 
-#include "policies/mailbox.h"
-
-weir_status weir_call_begin(call *c, weir_policy policy, call_result result) {
-    *c = (call){.policy = policy, .waits = !policy.nosync || result == RESULT_ON_HOST};
+weir_status weir_call_begin(call *c, weir_policy policy, bool result_on_host) {
+    *c = (call){.policy = policy, .waits = !policy.nosync || result_on_host};
     TRY(weir_driver_start());
     TRY(weir_driver.identify(policy.stream, &c->identity));
     if (c->identity.mode == STREAM_UNUSABLE) {
@@ -23,9 +21,7 @@ weir_status weir_call_begin(call *c, weir_policy policy, call_result result) {
         TRY(weir_driver.enter(c->device));
         c->entered = true;
     }
-    c->launch = (kernel_launch){.stream = policy.stream,
-                                .on_host = weir_driver.backend == WEIR_BACKEND_HOST,
-                                .multiprocessors = weir_driver_facts[c->device].multiprocessors};
+    c->on_host = weir_driver.backend == WEIR_BACKEND_HOST;
     return WEIR_OK;
 }
 
@@ -33,7 +29,8 @@ static bool reaches(int device, int owner) {
     return device == owner || (weir_driver_facts[owner].peers >> device & 1);
 }
 
-weir_status weir_call_check(const call *c, const void *ptr, size_t alignment, const char *name) {
+weir_status weir_call_check(call *c, const void *ptr, size_t alignment, const char *name,
+                            bool written) {
     REQUIRE_ARGUMENT(ptr, name);
     if ((uintptr_t)ptr % alignment) {
         return FAIL(WEIR_BAD_ALIGNMENT, "%s, %p, is not aligned for its %zu-byte elements", name,
@@ -52,6 +49,7 @@ weir_status weir_call_check(const call *c, const void *ptr, size_t alignment, co
                     "%s, %p, is on device %d, which the stream's device %d cannot reach", name, ptr,
                     place.device, c->device);
     }
+    c->writes_far |= written && (place.kind != MEMORY_DEVICE || place.device != c->device);
     return WEIR_OK;
 }
 
@@ -66,7 +64,7 @@ weir_status weir_call_check_host(const void *ptr, const char *name) {
     return WEIR_OK;
 }
 
-weir_status weir_call_scratch(call *c, size_t bytes) {
+weir_status weir_call_scratch(call *c, size_t bytes, void **ptr) {
     TRY(weir_resource_or_default(&c->policy.resource));
     if (c->policy.resource->device != c->device &&
         !(c->policy.resource->flags & WEIR_HOST_VISIBLE)) {
@@ -74,36 +72,29 @@ weir_status weir_call_scratch(call *c, size_t bytes) {
                     "the policy's stream is on device %d, and its resource on device %d", c->device,
                     c->policy.resource->device);
     }
-    c->scratch_bytes = bytes;
-    return weir_alloc(c->policy.resource, bytes, c->policy.stream, &c->scratch);
+    TRY(weir_alloc(c->policy.resource, bytes, c->policy.stream, ptr));
+    c->scratch[c->scratch_count].ptr = *ptr;
+    c->scratch[c->scratch_count++].bytes = bytes;
+    return WEIR_OK;
 }
 
-weir_status weir_call_poll(call *c) {
-    return c->waits && !c->launch.on_host ? weir_mailbox_lease(c->device, &c->launch) : WEIR_OK;
-}
-
-weir_status weir_call_launched(call *c, kernel_error error) {
-    c->launched = c->launched || !error;
-    return error ? FAIL(WEIR_DRIVER_ERROR, "a kernel launch failed: %s", error) : WEIR_OK;
-}
-
-weir_status weir_call_end(call *c, weir_status status) {
-    if (c->scratch) {
-        weir_status freed =
-            weir_free(c->policy.resource, c->scratch, c->scratch_bytes, c->policy.stream);
+weir_status weir_call_end(call *c, weir_status status, void *result) {
+    while (c->scratch_count > 0) {
+        size_t last = --c->scratch_count;
+        weir_status freed = weir_free(c->policy.resource, c->scratch[last].ptr,
+                                      c->scratch[last].bytes, c->policy.stream);
         status = freed != WEIR_OK ? freed : status;
     }
     weir_status waited = WEIR_OK;
-    if (c->launch.mailbox) {
-        waited = c->launched ? weir_mailbox_wait(&c->launch, &c->posted) : WEIR_OK;
-        if (waited == WEIR_OK) {
-            weir_mailbox_return(c->device, &c->launch); /* Otherwise the kernel may yet post. */
-        }
-    } else if (c->waits && c->launched) {
+    if (c->waits && c->queued && !(c->polls && weir_mailbox_poll(&c->lease))) {
         waited = weir_driver.stream_wait(c->policy.stream);
     }
     if (c->entered) {
         weir_driver.leave();
     }
-    return waited != WEIR_OK ? waited : status;
+    TRY(waited); /* The mailbox stays taken, since the kernel may yet post. */
+    if (c->lease.words) {
+        weir_mailbox_return(&c->lease, status == WEIR_OK ? result : NULL);
+    }
+    return status;
 }

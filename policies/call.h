@@ -1,47 +1,50 @@
-/** One algorithm call under a policy: its device, its checks, its scratch memory and its wait. */
+/** One call under a policy: its device, its checks, its scratch memory and its closing wait. */
 #ifndef WEIR_POLICIES_CALL_H
 #define WEIR_POLICIES_CALL_H
 
-#include <weir/policy.h>
+#include <weir/algorithms/common.h>
 
-#include "kernels/kernels.h"
+#include "policies/mailbox.h"
 #include "src/resource.h"
+
+enum { CALL_MOST_SCRATCH = 8 };
 
 typedef struct call {
     weir_policy policy;
     stream_identity identity;
     int device;
+    bool on_host; /**< The host back end runs it. */
     bool waits;
     bool entered;
-    bool launched;
-    kernel_launch launch;
-    void *scratch;
-    size_t scratch_bytes;
-    uint64_t posted; /**< What the kernel sent to the mailbox. */
+    bool queued;     /**< There is work to wait for. */
+    bool polls;      /**< That work ends with posts to the mailbox. */
+    bool writes_far; /**< It writes memory that is not its device's own. */
+    lease lease;
+    size_t scratch_count;
+    struct {
+        void *ptr;
+        size_t bytes;
+    } scratch[CALL_MOST_SCRATCH];
 } call;
 
-typedef enum call_result { RESULT_ON_DEVICE, RESULT_ON_HOST } call_result;
-
 /** Refuses a call that must wait during a capture. After a success, weir_call_end() must follow. */
-weir_status weir_call_begin(call *c, weir_policy policy, call_result result);
+weir_status weir_call_begin(call *c, weir_policy policy, bool result_on_host);
 
-/** Checks that the call's device can reach a range that is not empty. `name` is as in "the input".
+/** Checks that the call's device can reach a range that is not empty. `name` is like "the input".
  */
-weir_status weir_call_check(const call *c, const void *ptr, size_t alignment, const char *name);
+weir_status weir_call_check(call *c, const void *ptr, size_t alignment, const char *name,
+                            bool written);
 
 /** Checks that the CPU can reach a value. */
 weir_status weir_call_check_host(const void *ptr, const char *name);
 
-/** Takes the call's scratch memory from the policy's resource. */
-weir_status weir_call_scratch(call *c, size_t bytes);
+/** Takes memory from the policy's resource, until the call ends. */
+weir_status weir_call_scratch(call *c, size_t bytes, void **ptr);
 
-/** In a waiting call, has the one launch that follows post to a mailbox, which is quicker. */
-weir_status weir_call_poll(call *c);
-
-/** Notes a launch's outcome. */
-weir_status weir_call_launched(call *c, kernel_error error);
-
-/** Frees the scratch memory, and makes the closing wait. Returns `status`, or a later failure. */
-weir_status weir_call_end(call *c, weir_status status);
+/**
+ * Frees the scratch memory, and makes the closing wait. Returns `status`, or a later failure.
+ * On success `result` gets the bytes that the lease expects.
+ */
+weir_status weir_call_end(call *c, weir_status status, void *result);
 
 #endif

@@ -1,6 +1,7 @@
 /* Typed allocation, and single elements. */
 #include <string.h>
 
+#include <weir/algorithms.h>
 #include <weir/device_ptr.h>
 
 #include "policies/call.h"
@@ -40,12 +41,17 @@ weir_status weir_get_untyped(weir_policy policy, const void *ptr, size_t index, 
     size_t offset = 0;
     TRY(check_element(ptr, index, element_size, value, &offset));
     policy.nosync = false;
-    return weir_copy_untyped(policy, (const char *)ptr + offset, 1, value, element_size);
+    policy.bound = NULL;
+    return weir_copy_tagged(policy,
+                            weir_array_of((const char *)ptr + offset, element_size, WEIR_OTHER), 1,
+                            weir_array_of(value, element_size, WEIR_OTHER));
 }
 
 weir_status weir_set_untyped(weir_policy policy, void *ptr, size_t index, size_t element_size,
                              const void *value) {
     size_t offset = 0;
     TRY(check_element(ptr, index, element_size, value, &offset));
-    return weir_fill_untyped(policy, (char *)ptr + offset, 1, element_size, value);
+    return weir_fill_tagged(weir_bounded(policy, NULL),
+                            weir_array_of((char *)ptr + offset, element_size, WEIR_OTHER), 1,
+                            value);
 }

@@ -5,15 +5,16 @@
 #include <string.h>
 #include <time.h>
 
+#include "kernels/device/arguments.h"
 #include "src/driver/driver.h"
 #include "src/spin.h"
 
 /* After this long the stream wait takes over: it sees faults, and sleeps if the program says so. */
-enum { POLL_NS = 2000000, POLLS_PER_CLOCK = 256 };
+enum { POLL_NS = 2000000, POLLS_PER_CLOCK = 4096 };
 
-/* The GPU writes one cache line, and the host's own books stay off it. */
+/* The host's own books stay off the cache lines that the GPU writes. */
 typedef struct slot {
-    _Alignas(64) kernel_mailbox mailbox;
+    _Alignas(64) unsigned long long words[KERNEL_MAILBOX_WORDS];
     _Alignas(64) spin_lock leased;
     uint32_t serial;
 } slot;
@@ -48,7 +49,7 @@ weir_status weir_mailbox_prepare(int device) {
     return status;
 }
 
-weir_status weir_mailbox_lease(int device, kernel_launch *launch) {
+weir_status weir_mailbox_lease(int device, lease *l) {
     static _Thread_local uint32_t favourite;
     TRY(weir_mailbox_prepare(device));
     slot *slots = offices[device].slots;
@@ -58,17 +59,23 @@ weir_status weir_mailbox_lease(int device, kernel_launch *launch) {
             sched_yield();
         }
     }
-    launch->mailbox = &slots[favourite].mailbox;
-    launch->serial = ++slots[favourite].serial;
-    launch->ticket = favourite;
+    slot *mine = &slots[favourite];
+    if (++mine->serial == 0) {
+        memset(mine->words, 0, sizeof mine->words); /* Old words would soon look new. */
+        mine->serial = 1;
+    }
+    l->words = mine->words;
+    l->serial = mine->serial;
+    l->ticket = (short)favourite;
     return WEIR_OK;
 }
 
-static bool has_arrived(const kernel_launch *launch, uint64_t *value) {
-    uint64_t low = __atomic_load_n(&launch->mailbox->words[0], __ATOMIC_ACQUIRE);
-    uint64_t high = __atomic_load_n(&launch->mailbox->words[1], __ATOMIC_ACQUIRE);
-    *value = (low & UINT32_MAX) | high << 32;
-    return low >> 32 == launch->serial && high >> 32 == launch->serial;
+static bool has_arrived(const lease *l) {
+    bool arrived = true;
+    for (size_t i = !l->expects_done; i <= (l->result_bytes + 3) / 4; i++) {
+        arrived &= __atomic_load_n(&l->words[i], __ATOMIC_ACQUIRE) >> 32 == l->serial;
+    }
+    return arrived;
 }
 
 static int64_t now_ns(void) {
@@ -77,21 +84,21 @@ static int64_t now_ns(void) {
     return (now.tv_sec * INT64_C(1000000000)) + now.tv_nsec;
 }
 
-weir_status weir_mailbox_wait(const kernel_launch *launch, uint64_t *value) {
+bool weir_mailbox_poll(const lease *l) {
     for (int64_t deadline = now_ns() + POLL_NS; now_ns() < deadline;) {
         for (int i = 0; i < POLLS_PER_CLOCK; i++) {
-            if (has_arrived(launch, value)) {
-                return WEIR_OK;
+            if (has_arrived(l)) {
+                return true;
             }
-            spin_pause();
         }
     }
-    TRY(weir_driver.stream_wait(launch->stream));
-    return has_arrived(launch, value)
-               ? WEIR_OK
-               : FAIL(WEIR_DRIVER_ERROR, "the kernel ended without posting its result");
+    return false;
 }
 
-void weir_mailbox_return(int device, const kernel_launch *launch) {
-    spin_release(&offices[device].slots[launch->ticket].leased);
+void weir_mailbox_return(const lease *l, void *result) {
+    for (size_t done = 0; result && done < l->result_bytes; done += 4) {
+        memcpy((char *)result + done, &l->words[1 + (done / 4)],
+               l->result_bytes - done < 4 ? l->result_bytes - done : 4);
+    }
+    spin_release(&((slot *)l->words)->leased);
 }

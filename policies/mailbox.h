@@ -5,17 +5,26 @@
 #ifndef WEIR_POLICIES_MAILBOX_H
 #define WEIR_POLICIES_MAILBOX_H
 
-#include "kernels/kernels.h"
+#include <weir/status.h>
+
+typedef struct lease {
+    unsigned long long *words;
+    uint32_t serial; /**< The top half of each word that has arrived. */
+    short ticket;    /**< The mailbox's own block counter on the device. */
+    bool expects_done;
+    size_t result_bytes;
+} lease;
 
 /** Makes the device's mailboxes, if it has none in its present context. */
 weir_status weir_mailbox_prepare(int device);
 
-/** Sets the launch's mailbox, serial number and ticket. */
-weir_status weir_mailbox_lease(int device, kernel_launch *launch);
+/** Sets the words, serial number and ticket. */
+weir_status weir_mailbox_lease(int device, lease *l);
 
-/** Waits for the post, or for the stream to fail. */
-weir_status weir_mailbox_wait(const kernel_launch *launch, uint64_t *value);
+/** Whether all that is expected arrived soon. If not, a stream wait must take over. */
+bool weir_mailbox_poll(const lease *l);
 
-void weir_mailbox_return(int device, const kernel_launch *launch);
+/** Copies the result out, unless `result` is NULL. */
+void weir_mailbox_return(const lease *l, void *result);
 
 #endif

@@ -1,5 +1,5 @@
+#include "kernels/kernels.h"
 #include "policies/call.h"
-#include "policies/mailbox.h"
 
 /* A failure leaves the resource NULL. The call that takes the policy then meets it again. */
 static weir_policy make_policy(weir_stream stream, weir_resource *resource, bool nosync) {
@@ -8,7 +8,7 @@ static weir_policy make_policy(weir_stream stream, weir_resource *resource, bool
         weir_driver.stream_device(stream, &device) == WEIR_OK) {
         resource = weir_device_default_resource(WEIR_DEVICE(device));
     }
-    return (weir_policy){stream, resource, nosync};
+    return (weir_policy){stream, resource, nosync, NULL};
 }
 
 weir_policy weir_exec_policy(weir_stream stream, weir_resource *resource) {
@@ -23,16 +23,11 @@ weir_status weir_policy_wait(weir_policy policy) {
     return weir_stream_wait(policy.stream);
 }
 
-static weir_status preload(const call *c) {
-    kernel_error error = weir_kernel_preload_writes();
-    error = error ? error : weir_kernel_preload_reductions();
-    return error ? FAIL(WEIR_DRIVER_ERROR, "loading the kernels failed: %s", error)
-                 : weir_mailbox_prepare(c->device);
-}
-
 weir_status weir_preload(weir_policy policy) {
     call c;
     policy.nosync = true;
-    TRY(weir_call_begin(&c, policy, RESULT_ON_DEVICE));
-    return weir_call_end(&c, c.launch.on_host ? WEIR_OK : preload(&c));
+    TRY(weir_call_begin(&c, policy, false));
+    weir_status status = c.on_host ? WEIR_OK : weir_kernels_preload();
+    return weir_call_end(
+        &c, status == WEIR_OK && !c.on_host ? weir_mailbox_prepare(c.device) : status, NULL);
 }

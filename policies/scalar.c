@@ -4,9 +4,12 @@
 
 #include "src/status.h"
 
-weir_status weir_check_number_type(weir_type type) {
-    if (type < WEIR_BOOL || type > WEIR_DOUBLE) {
-        return FAIL(WEIR_INVALID_ARGUMENT, "%d is not the tag of a number type", (int)type);
+weir_status weir_check_element(weir_element element, const char *name) {
+    if (element.type > WEIR_DOUBLE || element.size == 0 ||
+        (element.type != WEIR_OTHER && element.size != WEIR_TYPE_SIZE(element.type))) {
+        return FAIL(WEIR_INVALID_ARGUMENT,
+                    "%s has the tag %u and elements of %u bytes, which is no type", name,
+                    element.type, element.size);
     }
     return WEIR_OK;
 }
@@ -36,7 +39,7 @@ static weir_status to_whole(weir_scalar *s, const char *name) {
 
 weir_status weir_scalar_convert(weir_scalar *scalar, weir_type type, const char *name) {
     if (scalar->type != WEIR_INT64 && scalar->type != WEIR_UINT64 && scalar->type != WEIR_DOUBLE) {
-        return FAIL(WEIR_INVALID_ARGUMENT, "%s has the tag %lld, which no scalar has", name,
+        return FAIL(WEIR_INVALID_ARGUMENT, "%s must be a number, and has the tag %lld", name,
                     (long long)scalar->type);
     }
     if (WEIR_WIDEST(type) == WEIR_DOUBLE) {
@@ -59,12 +62,44 @@ weir_status weir_scalar_convert(weir_scalar *scalar, weir_type type, const char 
     return WEIR_OK;
 }
 
-uint64_t weir_scalar_bits(weir_scalar scalar, weir_type type) {
-    if (type != WEIR_FLOAT) {
-        return scalar.as.u;
+weir_status weir_scalar_store(weir_scalar scalar, weir_element element, const char *name,
+                              void *to) {
+    if (element.type != WEIR_OTHER) {
+        TRY(weir_scalar_convert(&scalar, element.type, name));
+        weir_number_write(scalar, element.type, to);
+    } else if (scalar.type == WEIR_OTHER && scalar.as.other) {
+        memcpy(to, scalar.as.other, element.size);
+    } else {
+        return FAIL(WEIR_INVALID_ARGUMENT, "%s must be a struct, like the elements", name);
     }
-    float narrow = (float)scalar.as.f;
-    uint32_t bits = 0;
-    memcpy(&bits, &narrow, sizeof bits);
-    return bits;
+    return WEIR_OK;
+}
+
+weir_scalar weir_number_read(const void *from, weir_type type) {
+    if (WEIR_WIDEST(type) == WEIR_DOUBLE) {
+        return weir_scalar_double(type == WEIR_FLOAT ? *(const float *)from
+                                                     : *(const double *)from);
+    }
+    size_t size = WEIR_TYPE_SIZE(type);
+    uint64_t bits = 0;
+    memcpy(&bits, from, size);
+    uint64_t sign = UINT64_C(1) << ((8 * size - 1) % 64);
+    return WEIR_WIDEST(type) == WEIR_INT64 ? weir_scalar_int((int64_t)((bits ^ sign) - sign))
+                                           : weir_scalar_uint(bits);
+}
+
+void weir_number_write(weir_scalar number, weir_type type, void *to) {
+    bool is_float = number.type == WEIR_DOUBLE;
+    if (type == WEIR_FLOAT) {
+        memcpy(to, &(float){(float)to_float(number, type).as.f}, sizeof(float));
+        return;
+    }
+    if (type == WEIR_DOUBLE) {
+        number = to_float(number, type);
+    } else if (type == WEIR_BOOL) {
+        number.as.u = is_float ? number.as.f != 0 : number.as.u != 0;
+    } else if (is_float) {
+        number.as.u = number.as.f < 0 ? (uint64_t)(int64_t)number.as.f : (uint64_t)number.as.f;
+    }
+    memcpy(to, &number.as, WEIR_TYPE_SIZE(type));
 }

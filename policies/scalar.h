@@ -4,7 +4,8 @@
 
 #include <weir/types.h>
 
-weir_status weir_check_number_type(weir_type type);
+/** Checks that a tag and a size agree. `name` is like "the input". */
+weir_status weir_check_element(weir_element element, const char *name);
 
 /**
  * Converts a scalar to `type`, and leaves it in the widest type of that kind. A value that an
@@ -12,7 +13,13 @@ weir_status weir_check_number_type(weir_type type);
  */
 weir_status weir_scalar_convert(weir_scalar *scalar, weir_type type, const char *name);
 
-/** A converted scalar as the bytes of an element, in the low end of a word. */
-uint64_t weir_scalar_bits(weir_scalar scalar, weir_type type);
+/** Checks a value for this kind of element, and writes it as one. */
+weir_status weir_scalar_store(weir_scalar scalar, weir_element element, const char *name, void *to);
+
+/** The number at `from`, in the widest type of its kind. */
+weir_scalar weir_number_read(const void *from, weir_type type);
+
+/** Converts as C does. */
+void weir_number_write(weir_scalar number, weir_type type, void *to);
 
 #endif

@@ -1,6 +1,7 @@
 /* Vectors. The program's struct is copied in and out, since its `data` has another type. */
 #include <string.h>
 
+#include <weir/algorithms.h>
 #include <weir/vector.h>
 
 #include "policies/call.h"
@@ -42,8 +43,9 @@ static weir_status resize(vector *v, call *c, size_t bytes, size_t used_bytes, s
         return WEIR_OK;
     }
     size_t size = fill ? element_size : 1;
-    return weir_fill_untyped(policy, v->data + used_bytes, (bytes - used_bytes) / size, size,
-                             fill ? fill : "");
+    return weir_fill_tagged(weir_bounded(policy, NULL),
+                            weir_array_of(v->data + used_bytes, size, WEIR_OTHER),
+                            (bytes - used_bytes) / size, fill ? fill : "");
 }
 
 /* Frees the memory as the request says, and leaves an empty vector. */
@@ -65,13 +67,13 @@ weir_status weir_vector_resize_untyped(weir_policy policy, void *vector_address,
     vector v;
     memcpy(&v, vector_address, sizeof v);
     call c;
-    TRY(weir_call_begin(&c, policy, RESULT_ON_DEVICE));
+    TRY(weir_call_begin(&c, policy, false));
     weir_status status =
         bytes ? resize(&v, &c, bytes, v.size * element_size, element_size, alignment, fill)
               : empty(&v, (request){.stream = policy.stream});
     v.size = status == WEIR_OK ? count : v.size;
     memcpy(vector_address, &v, sizeof v);
-    return weir_call_end(&c, status);
+    return weir_call_end(&c, status, NULL);
 }
 
 weir_status weir_vector_destroy_untyped(void *vector_address) {

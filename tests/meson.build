@@ -1,5 +1,7 @@
 support_sources = files('per_thread.c', 'stacks.c', 'support.c')
 test_dependencies = [cmocka, threads, log_tools, cc.find_library('m')]
+nvrtc_environment = environment()
+nvrtc_environment.append('LD_LIBRARY_PATH', cuda_root / 'lib64', cuda_root / 'lib')
 test_arguments = ['-ffp-contract=off']
 
 # The checking driver fills the library's private table, so these tests link its objects.
@@ -11,7 +13,7 @@ checking_rig = declare_dependency(
     'rig/checking_memory.c',
     'rig/checking_streams.c',
     kernel_objects,
-    objects: libweir.extract_objects(src_sources + resource_sources + policy_sources),
+    objects: libweir.extract_objects(library_sources),
     dependencies: test_dependencies,
   ),
   link_args: [
@@ -38,7 +40,6 @@ gpu_rig = declare_dependency(
 )
 
 on_both = [
-  'algorithms',
   'capture',
   'conformance',
   'containers',
@@ -71,12 +72,11 @@ gpu_faults = executable('gpu_faults', 'gpu_faults.c', dependencies: gpu_rig)
 
 python = find_program('python3')
 sanitizers = get_option('b_sanitize')
-program_environment = {
-  'PYTHONDONTWRITEBYTECODE': '1',
-  'NVCC': nvcc.full_path(),
-  'MESON': find_program('meson').full_path(),
-  'SANITIZERS': sanitizers == 'none' ? '' : '-fsanitize=' + sanitizers,
-}
+program_environment = nvrtc_environment
+program_environment.set('PYTHONDONTWRITEBYTECODE', '1')
+program_environment.set('NVCC', nvcc.full_path())
+program_environment.set('MESON', find_program('meson').full_path())
+program_environment.set('SANITIZERS', sanitizers == 'none' ? '' : '-fsanitize=' + sanitizers)
 foreach name, backends : {
   'command': ['host', 'cuda'],
   'examples': ['host', 'cuda'],
@@ -97,5 +97,6 @@ foreach name, backends : {
   endforeach
 endforeach
 
+subdir('algorithms')
 subdir('resources')
 subdir('tools')

@@ -28,6 +28,17 @@ class Examples(ProgramTest):
             scratch = [row["Action"] for row in own if int(row["Size"]) not in (8, 4 << 20)]
             self.assertEqual(scratch, ["allocate", "free"])
 
+    def test_group_by(self):
+        totals = [0] * 5
+        for row in range(400000):
+            totals[row * 7 % 5] += row % 101 if row % 101 > 50 else 0
+        expected = "".join(f"shop {shop}: {total}\n" for shop, total in enumerate(totals))
+        self.assertEqual(self.assert_exits(run(BUILD / "examples/group_by")).stdout, expected)
+
+    def test_conjugate_gradient(self):
+        result = self.assert_exits(run(BUILD / "examples/conjugate_gradient"))
+        self.assertEqual(result.stdout, "A x lies between 1.000000000 and 1.000000000\n")
+
     def test_without_a_gpu_the_library_names_the_switch(self):
         result = run(BUILD / "examples/device_ptr", WEIR_BACKEND=None, CUDA_VISIBLE_DEVICES="")
         self.assertRegex(self.assert_exits(result, 1).stderr, "WEIR_NO_DEVICE.*WEIR_BACKEND=host")

@@ -11,7 +11,8 @@
 typedef struct weir_policy {
     weir_stream stream;
     weir_resource *resource;
-    uint64_t nosync; /**< Nonzero leaves out the closing wait. */
+    uint64_t nosync;     /**< Nonzero leaves out the closing wait. */
+    const size_t *bound; /**< See weir_bounded(). */
 } weir_policy;
 
 /**
@@ -26,12 +27,23 @@ WEIR_API weir_policy weir_exec_policy_nosync(weir_stream stream, weir_resource *
 /** The waiting policy on the default stream, with the default resource. */
 #define WEIR_DEFAULT_POLICY weir_exec_policy(NULL, NULL)
 
+/**
+ * The same policy, under which an algorithm's count is at most `*count`. That is device memory,
+ * read in stream order: so what one `_into` call counts can bound the next call, with no wait
+ * between.
+ */
+static inline weir_policy weir_bounded(weir_policy policy, const size_t *count) {
+    policy.bound = count;
+    return policy;
+}
+
 /** Waits for everything queued on the policy's stream. */
 WEIR_API weir_status weir_policy_wait(weir_policy policy);
 
 /**
- * Loads every kernel onto the policy's device now. CUDA loads a kernel at its first launch, and
- * loading waits for running kernels: call this first if a kernel of yours waits for the host.
+ * Loads every built-in kernel onto the policy's device now. CUDA loads a kernel at its first
+ * launch, and loading waits for running kernels: call this first if a kernel of yours waits for the
+ * host.
  */
 WEIR_API weir_status weir_preload(weir_policy policy);
 

@@ -25,13 +25,31 @@ typedef enum weir_type {
     WEIR_DOUBLE = 11
 } weir_type;
 
-/** A number with its kind, so that no 64-bit integer travels through `double`. */
+typedef struct weir_element {
+    uint32_t size;
+    uint32_t type; /**< A weir_type. */
+} weir_element;
+
+/** A pointer, with what it points to. */
+typedef struct weir_array {
+    const void *data;
+    weir_element element;
+} weir_array;
+
+static inline weir_array weir_array_of(const void *data, size_t element_size, weir_type type) {
+    weir_array array = {data,
+                        {element_size <= UINT32_MAX ? (uint32_t)element_size : 0, (uint32_t)type}};
+    return array;
+}
+
+/** A number with its kind, so that no 64-bit integer travels through `double`; or a struct. */
 typedef struct weir_scalar {
-    int64_t type; /**< WEIR_INT64, WEIR_UINT64 or WEIR_DOUBLE: the member that holds the value. */
+    int64_t type; /**< WEIR_INT64, WEIR_UINT64, WEIR_DOUBLE or WEIR_OTHER: which member is set. */
     union {
         int64_t i;
         uint64_t u;
         double f;
+        const void *other;
     } as;
 } weir_scalar;
 
@@ -49,6 +67,12 @@ static inline weir_scalar weir_scalar_uint(uint64_t value) {
 static inline weir_scalar weir_scalar_double(double value) {
     weir_scalar scalar = {WEIR_DOUBLE, {0}};
     scalar.as.f = value;
+    return scalar;
+}
+
+static inline weir_scalar weir_scalar_other(const void *value) {
+    weir_scalar scalar = {WEIR_OTHER, {0}};
+    scalar.as.other = value;
     return scalar;
 }
 
@@ -126,8 +150,10 @@ template <class P> using pointee = std::remove_pointer_t<std::decay_t<P>>;
 template <class P> using raw = typename element<pointee<P>>::raw;
 template <class P> using value = std::remove_const_t<raw<P>>;
 
-template <class T> weir_scalar scalar(T number) {
-    if constexpr (std::is_floating_point_v<T>) {
+template <class T> weir_scalar scalar(const T &number) {
+    if constexpr (std::is_class_v<T>) {
+        return weir_scalar_other(&number);
+    } else if constexpr (std::is_floating_point_v<T>) {
         return weir_scalar_double(number);
     } else if constexpr (std::is_unsigned_v<T>) {
         return weir_scalar_uint(number);
@@ -148,6 +174,12 @@ template <bool holds> constexpr void require() {
     typename weir_detail::wrapper<weir_detail::pointee<decltype(p)>>::type *
 #define WEIR_TYPE_OF(p) (weir_detail::element<weir_detail::pointee<decltype(p)>>::tag)
 #define WEIR_SCALAR(x) weir_detail::scalar(x)
+#define WEIR_START_(p, x)                                                    \
+    (WEIR_REQUIRE_(std::is_class_v<std::decay_t<decltype(x)>>                \
+                       ? WEIR_COMPATIBLE_(p, (std::decay_t<decltype(x)> *)0) \
+                       : WEIR_IS_NUMBER_(p),                                 \
+                   ""),                                                      \
+     weir_detail::scalar(x))
 #define WEIR_REQUIRE_(holds, why) weir_detail::require<(holds)>()
 #define WEIR_COMPATIBLE_(p, q) \
     (std::is_same_v<weir_detail::value<decltype(p)>, weir_detail::value<decltype(q)>>)
@@ -190,6 +222,13 @@ template <bool holds> constexpr void require() {
 #define WEIR_COMPATIBLE_(p, q) __builtin_types_compatible_p(WEIR_ELEMENT_(p), WEIR_ELEMENT_(q))
 #define WEIR_IS_CONST_(p) _Generic(1 ? (p) : (void *)1, const void *: 1, default: 0)
 
+/* The start value for results at `p`: a number for numbers, or else such an element. */
+#define WEIR_START_(p, x)                                                                 \
+    __builtin_choose_expr(                                                                \
+        WEIR_IS_NUMBER_(p), WEIR_SCALAR(__builtin_choose_expr(WEIR_IS_NUMBER_(p), x, 0)), \
+        weir_scalar_other(                                                                \
+            WEIR_VALUE_(p, __builtin_choose_expr(WEIR_IS_NUMBER_(p), *(WEIR_RAW_TYPE_(p))1, x))))
+
 /* The assignment only checks types: an initializer would take a number for a struct. */
 #define WEIR_VALUE_(p, ...) \
     ((void)sizeof(*(WEIR_RAW_TYPE_(p))0 = (__VA_ARGS__)), (WEIR_ELEMENT_(p)[1]){(__VA_ARGS__)})
@@ -206,6 +245,10 @@ template <bool holds> constexpr void require() {
 
 // NOLINTEND(bugprone-macro-parentheses)
 
+/** The weir_array for a pointer of any type. */
+#define WEIR_ARRAY(p) weir_array_of(p, sizeof(*(p)), WEIR_TYPE_OF(p))
+
+#define WEIR_IS_NUMBER_(p) (WEIR_TYPE_OF(p) != WEIR_OTHER)
 #define WEIR_REQUIRE_NUMBER_(p)                  \
     WEIR_REQUIRE_(WEIR_TYPE_OF(p) != WEIR_OTHER, \
                   "the elements must be integers, bool, float or double")

@@ -1,0 +1,14 @@
+/** What the build generates for finding and compiling kernels. Each list ends with a NULL name. */
+#ifndef WEIR_KERNELS_CATALOG_H
+#define WEIR_KERNELS_CATALOG_H
+
+typedef struct prebuilt_kernel {
+    const char *name;
+    const void *function;
+} prebuilt_kernel;
+
+typedef struct device_header {
+    const char *name, *text;
+} device_header;
+
+#endif

@@ -1,0 +1,129 @@
+/* NVRTC, which is loaded at the first use of an operator. */
+#include "kernels/compile.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <cuda_runtime_api.h>
+#include <nvrtc.h>
+
+#include "kernels/catalog.h"
+#include "src/status.h"
+
+#define NVRTC_CALLS(X)                                                                             \
+    X(nvrtcCreateProgram)                                                                          \
+    X(nvrtcCompileProgram) X(nvrtcDestroyProgram) X(nvrtcGetErrorString) X(nvrtcGetProgramLogSize) \
+        X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+
+enum { MOST_HEADERS = 16 };
+
+extern const device_header weir_device_headers[];
+
+static struct {
+#define MEMBER(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
+    NVRTC_CALLS(MEMBER)
+} nvrtc;
+
+/* The catalog lets one thread compile at a time. */
+static weir_status load_nvrtc(void) {
+    static void *library;
+    char name[32];
+    (void)snprintf(name, sizeof name, "libnvrtc.so.%d", CUDART_VERSION / 1000);
+    if (!library && !(library = dlopen(name, RTLD_NOW | RTLD_LOCAL))) {
+        return FAIL(WEIR_DRIVER_ERROR,
+                    "an operator of your own needs NVRTC on the library path: %s", dlerror());
+    }
+#define LOAD(call) *(void **)&nvrtc.call = dlsym(library, #call);
+    NVRTC_CALLS(LOAD)
+    return WEIR_OK;
+}
+
+static weir_status fail_with_log(nvrtcProgram program, nvrtcResult result) {
+    size_t size = 0;
+    nvrtc.nvrtcGetProgramLogSize(program, &size);
+    char *log = calloc(1, size + 1);
+    if (!log) {
+        return FAIL_HOST_MEMORY();
+    }
+    nvrtc.nvrtcGetProgramLog(program, log);
+    weir_status status =
+        weir_fail(result == NVRTC_ERROR_COMPILATION ? WEIR_INVALID_ARGUMENT : WEIR_DRIVER_ERROR,
+                  "an operator does not compile for the GPU: %s",
+                  *log ? log : nvrtc.nvrtcGetErrorString(result));
+    free(log);
+    return status;
+}
+
+static weir_status run_compiler(nvrtcProgram program, int architecture, char **code) {
+    char target[32];
+    (void)snprintf(target, sizeof target, "-arch=sm_%d", architecture);
+    /* C++20 has C's designated initializers. The two diagnostics are for narrowing, which C allows.
+     */
+    const char *options[] = {target,     "-std=c++20", "-default-device",         "-fmad=false",
+                             "-minimal", "-w",         "-diag-suppress=2361,2362"};
+    size_t size = 0;
+    nvrtcResult result =
+        nvrtc.nvrtcCompileProgram(program, sizeof options / sizeof *options, options);
+    result = result == NVRTC_SUCCESS ? nvrtc.nvrtcGetCUBINSize(program, &size) : result;
+    if (result != NVRTC_SUCCESS) {
+        return fail_with_log(program, result);
+    }
+    *code = malloc(size);
+    if (!*code) {
+        return FAIL_HOST_MEMORY();
+    }
+    nvrtc.nvrtcGetCUBIN(program, *code);
+    return WEIR_OK;
+}
+
+weir_status weir_kernel_build(const char *name, kernel_operators operators, int architecture,
+                              char **code) {
+    TRY(load_nvrtc());
+    const char *names[MOST_HEADERS];
+    const char *texts[MOST_HEADERS];
+    int count = 0;
+    for (; weir_device_headers[count].name; count++) {
+        names[count] = weir_device_headers[count].name;
+        texts[count] = weir_device_headers[count].text;
+    }
+    char *source = NULL;
+    TRY(weir_kernel_source(name, operators, &source));
+    nvrtcProgram program = NULL;
+    nvrtcResult result = nvrtc.nvrtcCreateProgram(&program, source, "weir", count, texts, names);
+    free(source);
+    if (result != NVRTC_SUCCESS) {
+        return FAIL(WEIR_DRIVER_ERROR, "NVRTC failed: %s", nvrtc.nvrtcGetErrorString(result));
+    }
+    weir_status status = run_compiler(program, architecture, code);
+    nvrtc.nvrtcDestroyProgram(&program);
+    return status;
+}
+
+static cudaError_t load(const char *code, const void **function) {
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    cudaLibrary_t library = NULL;
+    cudaKernel_t kernel = NULL;
+    cudaError_t error = cudaLibraryLoadData(&library, code, NULL, NULL, 0, NULL, NULL, 0);
+    error = error == cudaSuccess ? cudaLibraryGetKernel(&kernel, library, "weir_kernel") : error;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    *function = kernel;
+    return error;
+}
+
+weir_status weir_kernel_compile(const char *name, kernel_operators operators, int device,
+                                const void **function) {
+    int major = 0;
+    int minor = 0;
+    cudaError_t error = cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+    error = error == cudaSuccess
+                ? cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device)
+                : error;
+    TRY(weir_kernel_check((int)error, "asking for the GPU's architecture"));
+    char *code = NULL;
+    TRY(weir_kernel_build(name, operators, (10 * major) + minor, &code));
+    error = load(code, function);
+    free(code);
+    return weir_kernel_check((int)error, "loading an operator's kernel");
+}

@@ -1,0 +1,68 @@
+/**
+ * What every kernel takes, and the geometry that both sides of a launch must agree on.
+ * C, nvcc and NVRTC all read this, so it includes nothing.
+ */
+#ifndef WEIR_KERNELS_ARGUMENTS_H
+#define WEIR_KERNELS_ARGUMENTS_H
+
+enum {
+    KERNEL_THREADS = 256,
+    KERNEL_TICKETS = 1024,
+    KERNEL_NO_TICKET = -1,
+    /** The largest element that an operator takes or gives, and the largest state. */
+    KERNEL_VALUE_BYTES = 128,
+    /** Word 0 says that all writes are done. Each other one carries 4 bytes of a result. */
+    KERNEL_MAILBOX_WORDS = 1 + (KERNEL_VALUE_BYTES / 4),
+    /** Runs that a thread has in flight, in kernels that only stream. */
+    KERNEL_STREAM_ROWS = 4,
+    KERNEL_SHARED_BINS = 8192,
+};
+
+/** Elements in a run, which one thread moves at once, given the widest element's size. */
+#define KERNEL_RUN(size) ((size) <= 16 && 16 % (size) == 0 ? 16 / (size) : 1)
+
+/** The scratch that one block needs to hand a value to others. */
+#define KERNEL_SLOT_BYTES(size) (((size) + 7) / 8 * 16)
+
+/** How an algorithm's built-in operators behave, in `operators`. */
+enum {
+    KERNEL_PLUS,
+    KERNEL_MINUS,
+    KERNEL_MULTIPLIES,
+    KERNEL_MIN,
+    KERNEL_MAX,
+};
+
+/** Bits of `flags`. */
+enum {
+    KERNEL_FLOAT_KEYS = 1,  /**< Keys and stencils travel as bits. These are floating-point. */
+    KERNEL_SIGNED_KEYS = 2, /**< These are signed integers. */
+    KERNEL_DESCENDING = 4,
+    /** The algorithm's other form: exclusive, scatter, remove, upper bound, or maximum. */
+    KERNEL_OTHER_FORM = 8,
+    KERNEL_PARTITION = 16,
+    KERNEL_UNIQUE = 32,
+    KERNEL_SYSTEM_FENCE = 64, /**< The CPU or another GPU may read what it writes. */
+};
+
+typedef struct kernel_arguments {
+    const void *in[2];
+    void *out[2];
+    unsigned long long count;
+    const unsigned long long *bound; /**< If set, the count is at most this. */
+    unsigned long long numbers[3];   /**< Each kernel says what they mean. */
+    void *scratch;
+    /** Marks this launch's values in scratch, which is not cleared first. Random, and never 0. */
+    unsigned long long stamp;
+    void *result; /**< If NULL, a result goes to the mailbox. */
+    unsigned long long *mailbox;
+    unsigned serial; /**< Marks this call's words in the mailbox. */
+    short ticket;    /**< The block counter by which the kernel finds its end, to post it. */
+    unsigned char operators[2];
+    unsigned long long flags, unused; /* The value must be aligned to 16 bytes. */
+    /* A kernel that needs only the first 16 bytes of the rest is launched with no more. */
+    unsigned long long value[KERNEL_VALUE_BYTES / 8];
+    unsigned long long states[2][KERNEL_VALUE_BYTES / 8];
+} kernel_arguments;
+
+#endif

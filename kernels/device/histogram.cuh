@@ -1,0 +1,97 @@
+/** Counts elements into equal bins. */
+#ifndef WEIR_KERNELS_HISTOGRAM_CUH
+#define WEIR_KERNELS_HISTOGRAM_CUH
+
+#include "kernels/device/reduce.cuh"
+
+namespace weir {
+namespace {
+
+/**
+ * Adds to the numbers[0] zeroed counts at out[0]. `value` holds the lower and upper bound in the
+ * widest type of T's kind. For integers numbers[1] is ceil(2^64 * bins / width), if that is exact.
+ */
+template <class T> struct histogram : part<T, none, none> {
+    const arguments &a;
+    u32 *
+        local; /* The block's own counts, if they fit. Bytes count by value, and find bins later. */
+    f64 scale;
+
+    WEIR_INLINE histogram(const arguments &a, u32 *local)
+        : a(a), local(local), scale(bits_as<f64>(a.numbers[1])) {
+    }
+
+    static __device__ __noinline__ u64 divide(u64 offset, u64 bins, u64 width) {
+        return static_cast<u64>(static_cast<unsigned __int128>(offset) * bins / width);
+    }
+
+    /* Elements outside the bounds get a bin that does not exist. */
+    WEIR_INLINE u64 bin_of(T x) const {
+        u64 bins = a.numbers[0];
+        if constexpr (is_float<T>) {
+            f64 lower = bits_as<f64>(a.value[0]);
+            return x >= lower && x < bits_as<f64>(a.value[1])
+                       ? lesser<u64>(static_cast<u32>((x - lower) * scale), bins - 1)
+                       : bins;
+        } else {
+            u64 offset = static_cast<u64>(x) - a.value[0];
+            u64 width = a.value[1] - a.value[0];
+            if (offset >= width || width == bins) {
+                return lesser(offset >= width ? bins : offset, bins);
+            }
+            return a.numbers[1] ? __umul64hi(static_cast<u32>(offset), a.numbers[1])
+                                : divide(offset, bins, width);
+        }
+    }
+
+    WEIR_INLINE void count(u64 bin, u64 hits) const {
+        if (bin < a.numbers[0] && hits) {
+            atomicAdd(static_cast<u64 *>(a.out[0]) + bin, hits);
+        }
+    }
+
+    template <unsigned n>
+    WEIR_INLINE void add(maybe<none> & /*total*/, const weir::run<T, n> &x,
+                         const weir::run<none, n> & /*y*/, u64 /*first*/) const {
+#pragma unroll
+        for (unsigned i = 0; i < n; i++) {
+            T each = x[i];
+            if constexpr (sizeof(T) == 1) {
+                atomicAdd(&local[(static_cast<u8>(each) * warp) + lane()], 1);
+            } else if (u64 bin = bin_of(each); a.numbers[0] > KERNEL_SHARED_BINS) {
+                count(bin, 1);
+            } else if (bin < a.numbers[0]) {
+                atomicAdd(&local[static_cast<u32>(bin)], 1);
+            }
+        }
+    }
+
+    static WEIR_INLINE void run(const arguments &a) {
+        __shared__ u32 local[KERNEL_SHARED_BINS];
+        const histogram h(a, local);
+        unsigned used = a.numbers[0] <= KERNEL_SHARED_BINS ? a.numbers[0] : 0;
+        for (unsigned i = threadIdx.x; i < (sizeof(T) == 1 ? KERNEL_SHARED_BINS : used);
+             i += threads) {
+            local[i] = 0;
+        }
+        __syncthreads();
+        fold_range(h, a.in[0], nullptr, count_of(a), threadIdx.x, threads, blockIdx.x, gridDim.x);
+        __syncthreads();
+        if constexpr (sizeof(T) == 1) { /* Each lane has counted in a bank of its own. */
+            u64 hits = 0;
+            for (unsigned i = 0; i < warp; i++) {
+                hits += local[(threadIdx.x * warp) + ((i + threadIdx.x) % warp)];
+            }
+            h.count(h.bin_of(static_cast<T>(threadIdx.x)), hits);
+        } else {
+            for (unsigned i = threadIdx.x; i < used; i += threads) {
+                h.count(i, local[i]);
+            }
+        }
+    }
+};
+
+} // namespace
+} // namespace weir
+
+#endif

@@ -1,0 +1,264 @@
+/** Stable merging, and the merge sort that serves comparators and small ranges. */
+#ifndef WEIR_KERNELS_MERGE_CUH
+#define WEIR_KERNELS_MERGE_CUH
+
+#include "kernels/device/operators.cuh"
+
+namespace weir {
+namespace {
+
+/** Two sorted ranges. Of equal elements, those of the first come first. */
+template <class K, class Index> struct two_ranges {
+    const K *x, *y;
+    Index x_count, y_count;
+
+    WEIR_INLINE Index fewest(Index taken) const {
+        return taken > y_count ? taken - y_count : 0;
+    }
+
+    template <class Less>
+    WEIR_INLINE bool takes_more(Index from_x, Index taken, const Less &less) const {
+        return !less(y[taken - 1 - from_x], x[from_x]);
+    }
+
+    /** How many of the first `taken` merged elements come from `x`. */
+    template <class Less> WEIR_INLINE Index split(Index taken, const Less &less) const {
+        Index low = fewest(taken);
+        for (Index high = lesser(taken, x_count); low < high;) {
+            Index middle = (low + high) / 2;
+            bool more = takes_more(middle, taken, less);
+            low = more ? middle + 1 : low;
+            high = more ? high : middle;
+        }
+        return low;
+    }
+
+    /** The same, by a whole warp, in a fifth of the round trips. */
+    template <class Less> WEIR_INLINE Index split_together(Index taken, const Less &less) const {
+        Index low = fewest(taken);
+        for (Index high = lesser(taken, x_count); low < high;) {
+            Index step = ((high - low) / warp) + 1;
+            Index mine = low + (step * (lane() + 1)) - 1;
+            low += step * __popc(__ballot_sync(~0U, mine < high && takes_more(mine, taken, less)));
+            high = lesser(high, low + step - 1);
+        }
+        return low;
+    }
+};
+
+/** A tile of keys, and values unless V is none, in shared memory. A thread has `items` in a row. */
+template <class K, class V, class Less, unsigned items> struct sorter {
+    static constexpr unsigned size = threads * items;
+    struct storage {
+        K keys[size + 1];
+        V values[is_array<V> ? size : 1];
+    };
+
+    storage &shared;
+    Less less;
+    K keys[items];
+    V values[items];
+
+    WEIR_INLINE sorter(storage &shared, const arguments &a) : shared(shared), less(a) {
+    }
+
+    /** Loads `count` keys, the first `x_count` from `x` and the rest from `y`. `from` has x's
+     * values. */
+    WEIR_INLINE void fetch(const K *x, const K *y, const V *from, unsigned x_count,
+                           unsigned count) {
+#pragma unroll
+        for (unsigned j = 0; j < items; j++) {
+            unsigned i = lesser(threadIdx.x + (j * threads), count - 1);
+            const K *key = i < x_count ? x + i : y + (i - x_count);
+            keys[j] = *key;
+            if constexpr (is_array<V>) {
+                values[j] = from[key - x];
+            }
+        }
+        put(threadIdx.x, threads);
+    }
+
+    WEIR_INLINE void put(unsigned first, unsigned step) {
+#pragma unroll
+        for (unsigned j = 0; j < items; j++) {
+            shared.keys[first + (j * step)] = keys[j];
+            if constexpr (is_array<V>) {
+                shared.values[first + (j * step)] = values[j];
+            }
+        }
+        __syncthreads();
+    }
+
+    WEIR_INLINE void emit(const arguments &a, u64 start, unsigned count) const {
+#pragma unroll
+        for (unsigned j = 0; j < items; j++) {
+            if (unsigned i = threadIdx.x + (j * threads); i < count) {
+                static_cast<K *>(a.out[0])[start + i] = shared.keys[i];
+                if constexpr (is_array<V>) {
+                    static_cast<V *>(a.out[1])[start + i] = shared.values[i];
+                }
+            }
+        }
+    }
+
+    WEIR_INLINE void take(unsigned j, unsigned i) {
+        keys[j] = shared.keys[i];
+        if constexpr (is_array<V>) {
+            values[j] = shared.values[i];
+        }
+    }
+
+    /** Merges the tile's ranges [start, middle) and [middle, end), each thread its own items. */
+    WEIR_INLINE void merge(unsigned start, unsigned middle, unsigned end) {
+        unsigned taken = lesser(threadIdx.x * items, end) - start;
+        two_ranges<K, unsigned> both = {shared.keys + start, shared.keys + middle, middle - start,
+                                        end - middle};
+        unsigned x = start + both.split(taken, less);
+        unsigned y = middle + taken - (x - start);
+        K x_key = shared.keys[x];
+        K y_key = shared.keys[y];
+#pragma unroll
+        for (unsigned j = 0; j < items; j++) {
+            bool from_y = y < end && (x >= middle || less(y_key, x_key));
+            unsigned i = lesser(from_y ? y : x, size - 1);
+            keys[j] = from_y ? y_key : x_key;
+            if constexpr (is_array<V>) {
+                values[j] = shared.values[i];
+            }
+            K next = shared.keys[i + 1];
+            x_key = from_y ? x_key : next;
+            y_key = from_y ? next : y_key;
+            x += !from_y;
+            y += from_y;
+        }
+        __syncthreads();
+        put(threadIdx.x * items, 1);
+    }
+
+    template <class T>
+    static WEIR_INLINE void exchange(T (&array)[items], unsigned j, bool needed) {
+        T low = needed ? array[j + 1] : array[j];
+        array[j + 1] = needed ? array[j] : array[j + 1];
+        array[j] = low;
+    }
+
+    WEIR_INLINE void sort(unsigned count) {
+        unsigned mine = threadIdx.x * items;
+#pragma unroll
+        for (unsigned j = 0; j < items; j++) {
+            take(j, mine + j);
+        }
+        /* Exchanges of neighbours keep equal keys in order. */
+#pragma unroll 1
+        for (unsigned round = 0; round < items; round += 2) {
+#pragma unroll
+            for (unsigned step = 0; step + 1 < items; step++) {
+                unsigned j = 2 * step < items - 1 ? 2 * step : (2 * step) - (items - 2);
+                bool needed = mine + j + 1 < count && less(keys[j + 1], keys[j]);
+                exchange(keys, j, needed);
+                if constexpr (is_array<V>) {
+                    exchange(values, j, needed);
+                }
+            }
+        }
+        put(mine, 1);
+#pragma unroll 1
+        for (unsigned team = 1; team * items < count; team *= 2) {
+            unsigned start = lesser((threadIdx.x & ~((2 * team) - 1)) * items, count);
+            merge(start, lesser(start + (team * items), count),
+                  lesser(start + (2 * team * items), count));
+        }
+    }
+};
+
+/** Sorts each tile of in[0], with the values in in[1], into out[0] and out[1]. `items` is odd. */
+template <class K, class V, class Less, unsigned items> struct sort_tiles {
+    using tile = sorter<K, V, Less, items>;
+
+    static WEIR_INLINE void run(const arguments &a) {
+        __shared__ typename tile::storage shared;
+        u64 start = static_cast<u64>(blockIdx.x) * tile::size;
+        u64 count = count_of(a);
+        if (start < count) {
+            auto size = static_cast<unsigned>(lesser<u64>(count - start, tile::size));
+            const K *keys = static_cast<const K *>(a.in[0]) + start;
+            tile t(shared, a);
+            t.fetch(keys, keys, static_cast<const V *>(a.in[1]) + (is_array<V> ? start : 0), size,
+                    size);
+            t.sort(size);
+            t.emit(a, start, size);
+        }
+    }
+};
+
+/**
+ * If numbers[0] is a width, merges each two neighbouring stretches of that many keys in in[0], with
+ * the values in in[1]. If it is 0, merges in[0] with the numbers[1] keys at in[1].
+ *
+ * A block finds its own share, unless numbers[2] is where the other form has put them all.
+ */
+template <class K, class V, class Less, unsigned items> struct merge {
+    using tile = sorter<K, V, Less, items>;
+
+    /* The ranges that give the output at `start`, and where their output begins. */
+    static WEIR_INLINE two_ranges<K, u64> ranges_at(const arguments &a, u64 count, u64 start,
+                                                    u64 &base) {
+        const K *keys = static_cast<const K *>(a.in[0]);
+        u64 width = a.numbers[0];
+        if (width == 0) {
+            base = 0;
+            return {keys, static_cast<const K *>(a.in[1]), count, a.numbers[1]};
+        }
+        base = ((start / tile::size) & -(2 * width / tile::size)) * tile::size;
+        u64 middle = lesser(base + width, count);
+        return {keys + base, keys + middle, middle - base, lesser(middle + width, count) - middle};
+    }
+
+    static WEIR_INLINE void run(const arguments &a) {
+        __shared__ typename tile::storage shared;
+        __shared__ u64 ends[2];
+        tile t(shared, a);
+        auto *splits = reinterpret_cast<u64 *>(a.numbers[2]);
+        bool only_splits = a.flags & KERNEL_OTHER_FORM;
+        u64 index =
+            only_splits ? (static_cast<u64>(blockIdx.x) * threads) + threadIdx.x : blockIdx.x;
+        u64 start = index * tile::size;
+        u64 count = count_of(a);
+        if (start >= count + (a.numbers[0] ? 0 : a.numbers[1])) {
+            return;
+        }
+        u64 base = 0;
+        two_ranges<K, u64> both = ranges_at(a, count, start, base);
+        u64 taken = start - base;
+        if (only_splits) {
+            splits[index] = both.split(taken, t.less);
+            return;
+        }
+        u64 total = both.x_count + both.y_count;
+        auto size = static_cast<unsigned>(lesser<u64>(total - taken, tile::size));
+        if (unsigned end = threadIdx.x / warp; end < 2) {
+            u64 here = taken + (end * size);
+            u64 from_x = both.x_count;
+            if (here < total) {
+                from_x = splits ? splits[index + end] : both.split_together(here, t.less);
+            }
+            if (lane() == 0) {
+                ends[end] = from_x;
+            }
+        }
+        __syncthreads();
+        /* Unsorted input gives a wrong order, but no access out of bounds. */
+        u64 x_first = ends[0];
+        auto x_count =
+            static_cast<unsigned>(lesser<u64>(ends[1] > x_first ? ends[1] - x_first : 0, size));
+        const V *values = static_cast<const V *>(a.in[1]) + (is_array<V> ? base + x_first : 0);
+        t.fetch(both.x + x_first, both.y + (taken - x_first), values, x_count, size);
+        t.merge(0, x_count, size);
+        t.emit(a, start, size);
+    }
+};
+
+} // namespace
+} // namespace weir
+
+#endif

@@ -1,0 +1,337 @@
+/**
+ * Kernels that boil a range down. Which thread takes which element depends only on the count and
+ * the grid, so floating-point results repeat.
+ *
+ * What is computed is a "part": it names its arrays A and B, its running `total` and its `result`,
+ * and has add(), a call operator that joins totals, and finish().
+ */
+#ifndef WEIR_KERNELS_REDUCE_CUH
+#define WEIR_KERNELS_REDUCE_CUH
+
+#include "kernels/device/operators.cuh"
+#include "kernels/device/runs.cuh"
+
+namespace weir {
+namespace {
+
+template <class First, class Second, class Total> struct part {
+    using A = First;
+    using B = Second;
+    using total = Total;
+    static constexpr unsigned length = run_for<A, B>();
+    static constexpr unsigned rows = sizeof(A) + sizeof(B) > 64 ? 1 : KERNEL_STREAM_ROWS;
+
+    /** Whether elements from this index on can still matter. */
+    static WEIR_INLINE bool wants(const maybe<Total> & /*so_far*/, u64 /*index*/) {
+        return true;
+    }
+};
+
+/** Thread `thread` of a `team` adds its share of each `teams`-th tile from `tile`. */
+template <class P>
+WEIR_INLINE maybe<typename P::total> fold_range(const P &p, const void *x, const void *y, u64 count,
+                                                unsigned thread, unsigned team, u64 tile,
+                                                u64 teams) {
+    maybe<typename P::total> total;
+    u64 end = count / P::length * P::length;
+    u64 stride = team * P::length;
+    for (u64 first = ((tile * P::rows * team) + thread) * P::length; first < end;
+         first += teams * P::rows * stride) {
+        run<typename P::A, P::length> xs[P::rows];
+        run<typename P::B, P::length> ys[P::rows];
+        load<ending::whole_runs>(xs, x, first, stride, end);
+        load<ending::whole_runs>(ys, y, first, stride, end);
+#pragma unroll
+        for (unsigned r = 0; r < P::rows; r++) {
+            if (r == 0 || first + (r * stride) < end) {
+                p.add(total, xs[r], ys[r], first + (r * stride));
+            }
+        }
+        if (first + (teams * P::rows * stride) < end && !p.wants(total, first)) {
+            break;
+        }
+    }
+#pragma unroll 1
+    for (u64 i = end + thread; P::length > 1 && tile == 0 && i < count; i += team) {
+        p.add(total, load_one<typename P::A>(x, i), load_one<typename P::B>(y, i), i);
+    }
+    return total;
+}
+
+/** One launch: each block leaves its total in a slot, and the last one joins them. */
+template <class P> struct reduce {
+    using T = typename P::total;
+
+    static WEIR_INLINE void run(const arguments &a) {
+        const P p(a);
+        u64 count = count_of(a);
+        constexpr u64 tile = u64{threads} * P::rows;
+        u64 runs = count / P::length;
+        auto last = static_cast<unsigned>(lesser<u64>(runs ? (runs - 1) / tile : 0, gridDim.x - 1));
+        if (blockIdx.x > last) {
+            return;
+        }
+        maybe<T> total = fold_block(
+            fold_range(p, a.in[0], a.in[1], count, threadIdx.x, threads, blockIdx.x, gridDim.x), p);
+        if (blockIdx.x < last) {
+            if (threadIdx.x == 0) {
+                slot<T>(a, blockIdx.x).put(total.value);
+            }
+            return;
+        }
+        if (last > 0) {
+            maybe<T> others;
+            for (unsigned block = threadIdx.x; block < last; block += threads) {
+                others.append(slot<T>(a, block).await(), p);
+            }
+            __syncthreads();
+            total.value = p(fold_block(others, p).value, total.value);
+        }
+        if (threadIdx.x == 0) {
+            deliver(a, p.finish(total, count));
+        }
+    }
+};
+
+/**
+ * out[0][s] is the part's result for the elements of in[0] between offsets s and s + 1 of in[1].
+ * A team of numbers[0] threads takes each segment. The offsets have numbers[1] bytes, and are
+ * kept within the numbers[2] elements.
+ */
+template <class P> struct segmented {
+    static WEIR_INLINE u64 offset(const arguments &a, u64 i) {
+        return lesser(a.numbers[1] == 4 ? static_cast<const u32 *>(a.in[1])[i]
+                                        : static_cast<const u64 *>(a.in[1])[i],
+                      a.numbers[2]);
+    }
+
+    /* For all threads of the block. Returns whether it left this segment for a larger team. */
+    static WEIR_INLINE bool fold_segment(const arguments &a, u64 segment, unsigned team) {
+        constexpr u64 most_for_each_thread = 1024;
+        const P p(a);
+        unsigned thread = threadIdx.x & (team - 1);
+        bool exists = segment < count_of(a);
+        u64 end = exists ? offset(a, segment + 1) : 0;
+        u64 first = exists ? lesser(offset(a, segment), end) : 0;
+        bool too_long = team < threads && end - first > most_for_each_thread * team;
+        u64 count = too_long ? 0 : end - first;
+        auto total = fold_range(p, advanced<typename P::A>(a.in[0], first), nullptr, count, thread,
+                                team, 0, 1);
+        if (team == threads) {
+            total = fold_block(total, p);
+        } else {
+            u64 takers =
+                count / P::length > count % P::length ? count / P::length : count % P::length;
+            total.value =
+                fold_lanes(total.value, team, static_cast<unsigned>(lesser<u64>(takers, team)), p);
+        }
+        if (exists && !too_long && thread == 0) {
+            static_cast<typename P::total *>(a.out[0])[segment] = p.finish(total, count);
+        }
+        return too_long && thread == 0;
+    }
+
+    static WEIR_INLINE void run(const arguments &a) {
+        auto team = static_cast<unsigned>(a.numbers[0]);
+        unsigned shift = __ffs(team) - 1;
+        u64 first = static_cast<u64>(blockIdx.x) * threads >> shift;
+        bool left = fold_segment(a, first + (threadIdx.x >> shift), team);
+        for (unsigned leader = 0; team < threads && __syncthreads_or(left); leader += team) {
+            if (__syncthreads_or(left && threadIdx.x == leader)) {
+                fold_segment(a, first + (leader >> shift), threads);
+            }
+            left = left && threadIdx.x != leader;
+        }
+    }
+};
+
+/** The part of reduce and transform_reduce: `op` over f(x, y), from the start in `value`. */
+template <class A, class B, class F, class T, class Op> struct fold : part<A, B, T> {
+    const arguments &a;
+    F f;
+    Op op;
+
+    WEIR_INLINE explicit fold(const arguments &a) : a(a), f(a), op(a) {
+    }
+    WEIR_INLINE T operator()(const T &x, const T &y) const {
+        return static_cast<T>(op(x, y));
+    }
+    template <unsigned n>
+    WEIR_INLINE void add(maybe<T> &total, const run<A, n> &x, const run<B, n> &y,
+                         u64 /*first*/) const {
+        if constexpr (sizeof(A) < 4 && same<F, identity> &&
+                      (same<Op, plus<u64>> || same<Op, plus<i64>>)) {
+            int sum = 0; /* Enough for one run of narrow integers. */
+#pragma unroll
+            for (unsigned i = 0; i < n; i++) {
+                A each = x[i];
+                sum += each;
+            }
+            total.append(sum, op);
+        } else {
+            T sum = static_cast<T>(apply(f, x[0], y[0]));
+#pragma unroll
+            for (unsigned i = 1; i < n; i++) {
+                sum = (*this)(sum, static_cast<T>(apply(f, x[i], y[i])));
+            }
+            total.append(sum, *this);
+        }
+    }
+    WEIR_INLINE T finish(const maybe<T> &total, u64 /*count*/) const {
+        return total.has ? (*this)(value_of<T>(a), total.value) : value_of<T>(a);
+    }
+};
+
+template <class A, class Test> struct tally : part<A, none, u64> {
+    Test test;
+
+    WEIR_INLINE explicit tally(const arguments &a) : test(a) {
+    }
+    WEIR_INLINE u64 operator()(u64 x, u64 y) const {
+        return x + y;
+    }
+    template <unsigned n>
+    WEIR_INLINE void add(maybe<u64> &total, const run<A, n> &x, const run<none, n> & /*y*/,
+                         u64 /*first*/) const {
+        unsigned hits = 0;
+#pragma unroll
+        for (unsigned i = 0; i < n; i++) {
+            A each = x[i];
+            hits += static_cast<bool>(test(each));
+        }
+        total = {total.value + hits, true};
+    }
+    static WEIR_INLINE u64 finish(const maybe<u64> &total, u64 count) {
+        return count ? total.value : 0;
+    }
+};
+
+/**
+ * With one array, the first index that passes the test. With two, whether every pair does.
+ * A thread that finds one leaves it in a slot of its own, so that the others can stop.
+ */
+template <class A, class B, class Test> struct find : part<A, B, u64> {
+    static constexpr u64 nowhere = ~u64{0};
+    Test test;
+    slot<u64> hint;
+    bool shares;
+
+    WEIR_INLINE explicit find(const arguments &a)
+        : test(a), hint(a, gridDim.x - 1), shares(gridDim.x > 1) {
+    }
+    WEIR_INLINE u64 operator()(u64 x, u64 y) const {
+        return lesser(x, y);
+    }
+    template <unsigned n>
+    WEIR_INLINE void add(maybe<u64> &total, const run<A, n> &x, const run<B, n> &y,
+                         u64 first) const {
+        unsigned at = n;
+#pragma unroll
+        for (unsigned i = n; i-- > 0;) {
+            at = static_cast<bool>(apply(test, x[i], y[i])) == same<B, none> ? i : at;
+        }
+        total.append(at < n ? first + at : nowhere, *this);
+    }
+    WEIR_INLINE bool wants(const maybe<u64> &so_far, u64 index) const {
+        constexpr u64 tile = u64{threads} * find::rows * find::length;
+        if (so_far.value != nowhere) {
+            if (shares) {
+                hint.put(so_far.value);
+            }
+            return false;
+        }
+        /* Looking costs a round trip, so it gets rarer as the search goes on. */
+        auto round = static_cast<unsigned>(index / tile) / gridDim.x;
+        u64 found = 0;
+        return !shares || (round > 16 ? round % 16 : round & (round - 1)) || !hint.peek(found) ||
+               found > index;
+    }
+    static WEIR_INLINE auto finish(const maybe<u64> &total, u64 count) {
+        u64 index = total.has ? lesser(total.value, count) : count;
+        return static_cast<either<same<B, none>, u64, bool>>(same<B, none> ? index
+                                                                           : index == count);
+    }
+};
+
+template <class T> struct placed {
+    T value;
+    u64 index;
+};
+
+/** The first element that no other comes before; in the other form, after. */
+template <class T, class Less> struct extreme : part<T, none, placed<T>> {
+    Less less;
+    bool greatest;
+
+    WEIR_INLINE explicit extreme(const arguments &a)
+        : less(a), greatest(a.flags & KERNEL_OTHER_FORM) {
+    }
+    /* The built-in order turns itself around. */
+    WEIR_INLINE bool beats(const T &x, const T &y) const {
+        return !same<Less, order<T>> && greatest ? less(y, x) : less(x, y);
+    }
+    WEIR_INLINE placed<T> operator()(const placed<T> &x, const placed<T> &y) const {
+        return (x.index < y.index ? beats(y.value, x.value) : !beats(x.value, y.value)) ? y : x;
+    }
+    template <unsigned n>
+    WEIR_INLINE void add(maybe<placed<T>> &total, const run<T, n> &x, const run<none, n> & /*y*/,
+                         u64 first) const {
+        bool improves = !total.has;
+#pragma unroll
+        for (unsigned i = 0; i < n; i++) {
+            T each = x[i];
+            improves = improves || beats(each, total.value.value);
+        }
+        if (improves) { /* That soon becomes rare. */
+            T best = x[0];
+            unsigned at = 0;
+#pragma unroll
+            for (unsigned i = 1; i < n; i++) {
+                if (beats(x[i], best)) {
+                    best = x[i];
+                    at = i;
+                }
+            }
+            total = {{best, first + at}, true};
+        }
+    }
+    static WEIR_INLINE u64 finish(const maybe<placed<T>> &total, u64 count) {
+        return count ? total.value.index : 0;
+    }
+};
+
+template <class T> struct interval {
+    T least, most;
+};
+
+/** `value` holds the result for an empty range. */
+template <class T> struct span : part<T, none, interval<T>> {
+    const arguments &a;
+
+    WEIR_INLINE explicit span(const arguments &a) : a(a) {
+    }
+    WEIR_INLINE interval<T> operator()(const interval<T> &x, const interval<T> &y) const {
+        return {compute(KERNEL_MIN, x.least, y.least), compute(KERNEL_MAX, x.most, y.most)};
+    }
+    template <unsigned n>
+    WEIR_INLINE void add(maybe<interval<T>> &total, const run<T, n> &x, const run<none, n> & /*y*/,
+                         u64 /*first*/) const {
+        using wide = either<sizeof(T) < 4, int, T>;
+        wide least = +x[0];
+        wide most = least;
+#pragma unroll
+        for (unsigned i = 1; i < n; i++) {
+            least = compute<wide>(KERNEL_MIN, least, x[i]);
+            most = compute<wide>(KERNEL_MAX, most, x[i]);
+        }
+        total.append({static_cast<T>(least), static_cast<T>(most)}, *this);
+    }
+    WEIR_INLINE interval<T> finish(const maybe<interval<T>> &total, u64 /*count*/) const {
+        return total.has ? total.value : value_of<interval<T>>(a);
+    }
+};
+
+} // namespace
+} // namespace weir
+
+#endif

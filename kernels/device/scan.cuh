@@ -1,0 +1,402 @@
+/**
+ * Kernels in which an element's output depends on all before it: scans, selection and by-key work.
+ *
+ * Each is one pass. A block takes a tile, a warp a stretch of it, and each of a thread's rows is a
+ * run, so accesses are wide and adjacent. Tiles come in groups of 256. A tile adds up the totals of
+ * those before it in its group, onto the prefix that the last tile of the group before has left.
+ * That order is fixed, so floating-point results repeat, unlike those of a look-back.
+ */
+#ifndef WEIR_KERNELS_SCAN_CUH
+#define WEIR_KERNELS_SCAN_CUH
+
+#include "kernels/device/operators.cuh"
+#include "kernels/device/runs.cuh"
+
+namespace weir {
+namespace {
+
+template <unsigned rows, unsigned length> struct tile {
+    static constexpr unsigned size = threads * rows * length;
+    static constexpr unsigned stride = warp * length;
+
+    static WEIR_INLINE u64 start() {
+        return static_cast<u64>(blockIdx.x) * size;
+    }
+
+    /** This thread's first element. */
+    static WEIR_INLINE u64 first() {
+        return start() + (threadIdx.x / warp * rows * stride) + (lane() * length);
+    }
+
+    /** A bit for each element of a row that lies before `count`. */
+    static WEIR_INLINE unsigned valid(unsigned row, u64 count) {
+        u64 at = first() + (row * stride);
+        return at < count ? (1U << lesser<u64>(count - at, length)) - 1 : 0;
+    }
+};
+
+/** Turns the totals of a thread's rows into what comes before each row within its warp. */
+template <class T, unsigned rows> class tile_scan {
+    T in_warp[rows];
+
+  public:
+    maybe<T> earlier_warps;
+    T total;
+
+    template <class Op> WEIR_INLINE tile_scan(const T (&row_totals)[rows], const Op &op) {
+        __shared__ T of_warp[warps];
+        T carry{};
+#pragma unroll
+        for (unsigned r = 0; r < rows; r++) {
+            T sum = row_totals[r];
+#pragma unroll
+            for (unsigned distance = 1; distance < warp; distance *= 2) {
+                T below = from_lane_below(sum, distance);
+                sum = lane() >= distance ? op(below, sum) : sum;
+            }
+            sum = r > 0 ? op(carry, sum) : sum;
+            T below = from_lane_below(sum, 1);
+            in_warp[r] = lane() > 0 ? below : carry;
+            carry = shuffle(sum, [](u32 each) { return __shfl_sync(~0U, each, warp - 1); });
+        }
+        if (lane() == 0) {
+            of_warp[threadIdx.x / warp] = carry;
+        }
+        __syncthreads();
+        total = of_warp[0];
+#pragma unroll
+        for (unsigned i = 1; i < warps; i++) {
+            if (i == threadIdx.x / warp) {
+                earlier_warps = {total, true};
+            }
+            total = op(total, of_warp[i]);
+        }
+    }
+
+    /** Puts what comes before the tile in front. */
+    template <class Op> WEIR_INLINE void follow(maybe<T> prefix, const Op &op) {
+        if (earlier_warps.has) {
+            prefix.append(earlier_warps.value, op);
+        }
+        earlier_warps = prefix;
+    }
+
+    template <class Op> WEIR_INLINE maybe<T> before(unsigned row, const Op &op) const {
+        maybe<T> prefix = earlier_warps;
+        if (row > 0 || lane() > 0) {
+            prefix.append(in_warp[row], op);
+        }
+        return prefix;
+    }
+};
+
+/** The total of all earlier tiles. Blocks start in order, so those are running or done. */
+template <class T, class Op>
+WEIR_INLINE maybe<T> earlier_tiles(const arguments &a, const T &total, const Op &op) {
+    unsigned place = blockIdx.x % threads;
+    bool ends_group = place == threads - 1;
+    if (threadIdx.x == 0 && !ends_group && gridDim.x > 1) {
+        slot<T>(a, blockIdx.x).put(total);
+    }
+    if (blockIdx.x == 0) {
+        return {};
+    }
+    unsigned source = (blockIdx.x < threads ? 0 : blockIdx.x - place - 1) + threadIdx.x;
+    maybe<T> prefix;
+    if (source < blockIdx.x) {
+        prefix = {slot<T>(a, source).await(), true};
+    }
+    prefix = fold_block(prefix, op);
+    if (threadIdx.x == 0 && ends_group) {
+        slot<T>(a, blockIdx.x).put(op(prefix.value, total));
+    }
+    return prefix;
+}
+
+/** An operator that gives exactly T. */
+template <class T, class Op> struct closed : Op {
+    using Op::Op;
+    WEIR_INLINE T operator()(const T &x, const T &y) const {
+        return static_cast<T>(Op::operator()(x, y));
+    }
+};
+
+/** An inclusive scan; in the other form, an exclusive one from the start in `value`. */
+template <class In, class T, class Op, unsigned rows> struct scan {
+    static constexpr unsigned length = run_for<In, T>();
+    using tiles = tile<rows, length>;
+
+    static WEIR_INLINE void run(const arguments &a) {
+        const closed<T, Op> op(a);
+        u64 count = count_of(a);
+        if (tiles::start() >= count) {
+            return;
+        }
+        weir::run<In, length> x[rows];
+        load<ending::ragged>(x, a.in[0], tiles::first(), tiles::stride, count);
+        T totals[rows];
+#pragma unroll
+        for (unsigned r = 0; r < rows; r++) {
+            totals[r] = static_cast<T>(x[r][0]);
+#pragma unroll
+            for (unsigned i = 1; i < length; i++) {
+                totals[r] = op(totals[r], static_cast<T>(x[r][i]));
+            }
+        }
+        tile_scan<T, rows> scanned(totals, op);
+        scanned.follow(earlier_tiles(a, scanned.total, op), op);
+        bool exclusive = a.flags & KERNEL_OTHER_FORM;
+        scanned.follow({value_of<T>(a), exclusive}, op);
+#pragma unroll
+        for (unsigned r = 0; r < rows; r++) {
+            maybe<T> sum = scanned.before(r, op);
+            weir::run<T, length> values;
+#pragma unroll
+            for (unsigned i = 0; i < length; i++) {
+                T before = sum.value;
+                sum.append(static_cast<T>(x[r][i]), op);
+                values.set(i, exclusive ? before : sum.value);
+            }
+            store(a.out[0], tiles::first() + (r * tiles::stride), count, values);
+        }
+    }
+};
+
+/* A marker gives a bit for each element of a row that it picks. */
+
+template <class Test> struct passes {
+    Test test;
+    WEIR_INLINE explicit passes(const arguments &a) : test(a) {
+    }
+    template <class T, unsigned n>
+    WEIR_INLINE unsigned operator()(const run<T, n> &x, const T * /*array*/, u64 /*first*/,
+                                    unsigned valid) const {
+        unsigned marks = 0;
+#pragma unroll
+        for (unsigned i = 0; i < n; i++) {
+            marks |= static_cast<unsigned>(static_cast<bool>(test(x[i]))) << i;
+        }
+        return marks & valid;
+    }
+};
+
+/** Picks each element that differs from the one before it. */
+template <class Equal> struct heads {
+    Equal is_same;
+    WEIR_INLINE explicit heads(const arguments &a) : is_same(a) {
+    }
+    template <class T, unsigned n>
+    WEIR_INLINE unsigned operator()(const run<T, n> &x, const T *array, u64 first,
+                                    unsigned valid) const {
+        T before = from_lane_below(x[n - 1], 1);
+        if (lane() == 0 && valid && first > 0) {
+            before = array[first - 1];
+        }
+        unsigned marks = first == 0 || !is_same(before, x[0]);
+#pragma unroll
+        for (unsigned i = 1; i < n; i++) {
+            marks |= static_cast<unsigned>(!is_same(x[i - 1], x[i])) << i;
+        }
+        return marks & valid;
+    }
+};
+
+template <class T> struct add {
+    WEIR_INLINE T operator()(T x, T y) const {
+        return x + y;
+    }
+};
+
+/**
+ * Copies the elements of in[0] that the marker picks in in[1], or in in[0] itself if S is none.
+ * The other form copies the rest. A partition also puts the rest at the end, last first.
+ * The output may be the input: a tile is in shared memory before a later one can write over it.
+ */
+template <class T, class S, class Marker, unsigned rows> struct select {
+    using E = typename weir::run<T, 1>::element;
+    static constexpr unsigned length = run_for<E, S>();
+    using tiles = tile<rows, length>;
+
+    static WEIR_INLINE void mark(const arguments &a, u64 count,
+                                 const weir::run<T, length> (&x)[rows], unsigned (&marks)[rows]) {
+        const Marker marker(a);
+        weir::run<S, length> stencil[rows];
+        load<ending::ragged>(stencil, a.in[1], tiles::first(), tiles::stride, count);
+#pragma unroll
+        for (unsigned r = 0; r < rows; r++) {
+            u64 first = tiles::first() + (r * tiles::stride);
+            unsigned valid = tiles::valid(r, count);
+            if constexpr (is_array<S>) {
+                marks[r] = marker(stencil[r], static_cast<const S *>(a.in[1]), first, valid);
+            } else {
+                marks[r] = marker(x[r], static_cast<const T *>(a.in[0]), first, valid);
+            }
+            marks[r] ^= a.flags & KERNEL_OTHER_FORM ? valid : 0;
+        }
+    }
+
+    static WEIR_INLINE void run(const arguments &a) {
+        __shared__ E staged[tiles::size];
+        u64 count = count_of(a);
+        if (tiles::start() >= count) {
+            if (blockIdx.x == 0 && threadIdx.x == 0) {
+                deliver(a, u64{0});
+            }
+            return;
+        }
+        weir::run<T, length> x[rows];
+        load<ending::ragged>(x, a.in[0], tiles::first(), tiles::stride, count);
+        unsigned marks[rows];
+        unsigned hits[rows];
+        mark(a, count, x, marks);
+#pragma unroll
+        for (unsigned r = 0; r < rows; r++) {
+            hits[r] = __popc(marks[r]);
+        }
+        tile_scan<unsigned, rows> scanned(hits, add<unsigned>{});
+        bool partitions = a.flags & KERNEL_PARTITION;
+#pragma unroll
+        for (unsigned r = 0; r < rows; r++) {
+            unsigned rank = scanned.before(r, add<unsigned>{}).value;
+            auto at = static_cast<unsigned>(tiles::first() - tiles::start()) + (r * tiles::stride);
+#pragma unroll
+            for (unsigned i = 0; i < length; i++) {
+                bool picked = marks[r] >> i & 1;
+                if (picked || partitions) {
+                    staged[picked ? rank : scanned.total + at + i - rank] = x[r][i];
+                }
+                rank += picked;
+            }
+        }
+        __syncthreads();
+        maybe<u64> earlier = earlier_tiles<u64>(a, scanned.total, add<u64>{});
+        E *out = static_cast<E *>(a.out[0]);
+        for (unsigned i = threadIdx.x; i < scanned.total; i += threads) {
+            out[earlier.value + i] = staged[i];
+        }
+        auto size = static_cast<unsigned>(lesser<u64>(count - tiles::start(), tiles::size));
+        E *back = out + (count - 1 - (tiles::start() - earlier.value)) + scanned.total;
+        for (unsigned i = scanned.total + threadIdx.x; partitions && i < size; i += threads) {
+            *(back - i) = staged[i];
+        }
+        if (threadIdx.x == 0 && tiles::start() + size == count) {
+            deliver(a, earlier.value + scanned.total);
+        }
+    }
+};
+
+/** The total since the last head, and how many heads there were. */
+template <class T, class Count> struct keyed {
+    T value;
+    Count heads;
+};
+
+template <class T, class Op> struct restarting {
+    closed<T, Op> op;
+    template <class Count>
+    WEIR_INLINE keyed<T, Count> operator()(const keyed<T, Count> &x,
+                                           const keyed<T, Count> &y) const {
+        return {y.heads ? y.value : op(x.value, y.value), x.heads + y.heads};
+    }
+};
+
+/**
+ * Works on the values in in[1], within each stretch of equal keys in in[0]. It scans them into
+ * out[1], exclusively in the other form. If it `reduces`, each stretch gives a key and a total.
+ */
+template <class K, class Equal, class T, class Op, unsigned rows, bool reduces> struct by_key {
+    static constexpr unsigned length = lesser(run_for<K, T>(), 8U);
+    using tiles = tile<rows, length>;
+    using local = keyed<T, u32>;
+
+    template <class Join>
+    static WEIR_INLINE void emit_totals(const arguments &a, const weir::run<K, length> &keys,
+                                        const weir::run<T, length> &x, unsigned marks, local sum,
+                                        u64 earlier_heads, u64 first, u64 count, const Join &join) {
+        K *keys_out = static_cast<K *>(a.out[0]) + earlier_heads;
+        T *totals = static_cast<T *>(a.out[1]) + earlier_heads - 1;
+        auto last = static_cast<unsigned>(lesser<u64>(count - 1 - first, length));
+#pragma unroll
+        for (unsigned i = 0; i < length; i++) {
+            if (marks >> i & 1) {
+                keys_out[sum.heads] = keys[i];
+                if (i > 0 || first > 0) {
+                    totals[sum.heads] = sum.value;
+                }
+            }
+            sum = i <= last ? join(sum, local{x[i], marks >> i & 1}) : sum;
+        }
+        if (last < length) {
+            totals[sum.heads] = sum.value;
+            deliver(a, earlier_heads + sum.heads);
+        }
+    }
+
+    template <class Join>
+    static WEIR_INLINE void emit_scan(const arguments &a, const weir::run<T, length> &x,
+                                      unsigned marks, local sum, u64 first, u64 count,
+                                      const Join &join) {
+        bool exclusive = a.flags & KERNEL_OTHER_FORM;
+        weir::run<T, length> values;
+#pragma unroll
+        for (unsigned i = 0; i < length; i++) {
+            T before = sum.value;
+            bool head = marks >> i & 1;
+            sum = join(sum, local{x[i], head});
+            before = head || !exclusive ? value_of<T>(a) : join.op(value_of<T>(a), before);
+            values.set(i, exclusive ? before : sum.value);
+        }
+        store(a.out[1], first, count, values);
+    }
+
+    static WEIR_INLINE void run(const arguments &a) {
+        const heads<Equal> marker(a);
+        const restarting<T, Op> join{closed<T, Op>(a)};
+        u64 count = count_of(a);
+        if (tiles::start() >= count) {
+            if (reduces && blockIdx.x == 0 && threadIdx.x == 0) {
+                deliver(a, u64{0});
+            }
+            return;
+        }
+        weir::run<K, length> keys[rows];
+        weir::run<T, length> x[rows];
+        load<ending::ragged>(keys, a.in[0], tiles::first(), tiles::stride, count);
+        load<ending::ragged>(x, a.in[1], tiles::first(), tiles::stride, count);
+        unsigned marks[rows];
+        local totals[rows];
+#pragma unroll
+        for (unsigned r = 0; r < rows; r++) {
+            marks[r] = marker(keys[r], static_cast<const K *>(a.in[0]),
+                              tiles::first() + (r * tiles::stride), tiles::valid(r, count));
+            totals[r] = {x[r][0], marks[r] & 1};
+#pragma unroll
+            for (unsigned i = 1; i < length; i++) {
+                totals[r] = join(totals[r], local{x[r][i], marks[r] >> i & 1});
+            }
+        }
+        tile_scan<local, rows> scanned(totals, join);
+        /* A scan needs to know only whether there was a head, which fits a smaller slot. */
+        using global = keyed<T, either<reduces, u64, u32>>;
+        auto earlier = earlier_tiles(
+            a, global{scanned.total.value, reduces ? scanned.total.heads : scanned.total.heads > 0},
+            join);
+        scanned.follow({{earlier.value.value, 0}, earlier.has}, join);
+#pragma unroll
+        for (unsigned r = 0; r < rows; r++) {
+            u64 first = tiles::first() + (r * tiles::stride);
+            local sum = scanned.before(r, join).value;
+            if constexpr (!reduces) {
+                emit_scan(a, x[r], marks[r], sum, first, count, join);
+            } else if (first < count) {
+                emit_totals(a, keys[r], x[r], marks[r], sum, earlier.value.heads, first, count,
+                            join);
+            }
+        }
+    }
+};
+
+} // namespace
+} // namespace weir
+
+#endif

@@ -1,0 +1,148 @@
+"""Writes the sources that the build makes from kernels/device.
+
+generate.py list PART OUTPUT      one part of the kernels that built-in operators need
+generate.py text OUTPUT FILE...   the device headers as C strings, for NVRTC
+
+A kernel's name here is its type, letter for letter as the calls in policies/ spell it.
+"""
+
+import sys
+from pathlib import Path
+
+BITS = ["u8", "u16", "u32", "u64"]
+WORDS = [*BITS, "u128"]
+FLOATS = ["f32", "f64"]
+# Enough for an operation that does not care about signs.
+WRAPPING = BITS + FLOATS
+NUMBERS = [*WRAPPING, "i8", "i16", "i32", "i64"]
+WIDENED = [(t, t[0] + "64") for t in NUMBERS if not t.endswith("64")]
+SUMS = [(t, t) for t in WRAPPING] + WIDENED
+ANY = [(t, t) for t in NUMBERS] + WIDENED
+INDICES = ["u32", "u64"]
+VALUES = ["none", *BITS]
+
+
+def size(*types: str) -> int:
+    return max(8 if t == "counting" else 1 if t == "none" else int(t[1:]) // 8 for t in types)
+
+
+def scan_rows(*types: str) -> list[int]:
+    """As scan_rows() in policies/scan.c."""
+    return [1, 4] if size(*types) <= 2 else [2, 8]
+
+
+def merge_items(key: str, value: str) -> int:
+    """As merge_items() in policies/merge.c."""
+    return 15 if size(key) + (size(value) if value != "none" else 0) <= 8 else 9
+
+
+def maps() -> list[str]:
+    return [
+        "repeat",
+        *[f"map<{t},counting,none,progression<{t}>,4>" for t in [*WRAPPING, "bool"]],
+        *[f"map<{w},counting,none,constant<{w}>,4>" for w in WORDS],
+        *[f"map<{w},{w},none,identity,4>" for w in WORDS],
+        *[
+            f"map<{t},{t},{t},{op}<{t}>,2>"
+            for ops, types in [
+                (["plus", "minus", "multiplies"], WRAPPING),
+                (["min", "max"], NUMBERS),
+            ]
+            for op in ops
+            for t in types
+        ],
+        *[f"map<{i},{t},none,search<{t},order<{t}>>,1,false>" for t in WRAPPING for i in INDICES],
+        *[f"reverse<{w}>" for w in WORDS],
+        *[f"permute<{w},{i}>" for w in WORDS for i in [*INDICES, "none", "counting"]],
+        *[f"histogram<{t}>" for t in NUMBERS],
+    ]
+
+
+def folds() -> list[str]:
+    sums = [f"fold<{t},none,identity,{s},plus<{s}>>" for t, s in SUMS]
+    others = [f"fold<{t},none,identity,{s},any<{s},1>>" for t, s in ANY]
+    return [f"{kernel}<{part}>" for kernel in ["reduce", "segmented"] for part in sums + others]
+
+
+def reductions() -> list[str]:
+    parts = [
+        *[f"fold<{t},none,identity,{t},{op}<{t}>>" for t in NUMBERS for op in ["min", "max"]],
+        *[f"fold<{t},{t},multiplies<{s}>,{s},plus<{s}>>" for t, s in SUMS],
+        *[f"fold<{t},{t},any<{s},0>,{s},any<{s},1>>" for t, s in ANY],
+        *[f"tally<{b},{test}<{b}>>" for b in BITS for test in ["nonzero", "equal_to_value"]],
+        *[f"find<{b},none,nonzero<{b}>>" for b in BITS],
+        *[f"find<{b},{b},equal<{b}>>" for b in BITS],
+        *[f"extreme<{t},order<{t}>>" for t in WRAPPING],
+        *[f"span<{t}>" for t in NUMBERS],
+    ]
+    return [f"reduce<{part}>" for part in parts]
+
+
+def scans() -> list[str]:
+    return [
+        *[f"scan<{t},{s},plus<{s}>,{rows}>" for t, s in SUMS for rows in scan_rows(s)],
+        *[f"scan<{t},{s},any<{s},1>,{rows}>" for t, s in ANY for rows in scan_rows(s)],
+    ]
+
+
+def selections() -> list[str]:
+    marked = [(t, s, f"passes<nonzero<{s}>>") for t in [*WORDS, "counting"] for s in BITS]
+    marked += [(b, "none", f"{m}<{b}>>") for b in BITS for m in ["passes<nonzero", "heads<equal"]]
+    return [f"select<{t},{s},{m},{rows}>" for t, s, m in marked for rows in scan_rows(t, s)]
+
+
+def by_key(reduces: str) -> list[str]:
+    operators = [(t, f"plus<{t}>") for t in WRAPPING] + [(t, f"any<{t},1>") for t in NUMBERS]
+    return [f"by_key<{k},equal<{k}>,{t},{op},4,{reduces}>" for k in BITS for t, op in operators]
+
+
+def merges() -> list[str]:
+    return [
+        *[f"merge<{k},none,order<{k}>,{merge_items(k, 'none')}>" for k in WRAPPING],
+        *[
+            f"sort_tiles<{k},{v},order<{k}>,{items}>"
+            for k in WRAPPING
+            for v in VALUES
+            for items in [5, merge_items(k, v)]
+        ],
+    ]
+
+
+PARTS = {
+    "maps": (["map", "histogram"], maps()),
+    "folds": (["reduce"], folds()),
+    "reductions": (["reduce"], reductions()),
+    "scans": (["scan"], scans()),
+    "selections": (["scan"], selections()),
+    "keyed_scans": (["scan"], by_key("false")),
+    "keyed_reductions": (["scan"], by_key("true")),
+    "merges": (["merge"], merges()),
+}
+
+
+def write_list(part: str, output: Path) -> None:
+    headers, names = PARTS[part]
+    lines = [f'#include "kernels/device/{header}.cuh"' for header in headers]
+    lines += ['#include "kernels/catalog.h"', "namespace weir {", "namespace {"]
+    lines += ["const prebuilt_kernel listed[] = {"]
+    for name in names:
+        passed = "long_arguments" if name == "repeat" else "short_arguments"
+        lines += [f'    {{"{name}", reinterpret_cast<const void *>(kernel<{name}, {passed}>)}},']
+    lines += ["    {}};", "}", "}"]
+    lines += [f'extern "C" const prebuilt_kernel *const weir_prebuilt_{part} = weir::listed;']
+    output.write_text("\n".join(lines) + "\n")
+
+
+def write_text(output: Path, files: list[Path]) -> None:
+    lines = ['#include "kernels/catalog.h"', "const device_header weir_device_headers[] = {"]
+    for path in files:
+        text = ",".join(map(str, path.read_bytes()))
+        lines += [f'    {{"kernels/device/{path.name}", (const char[]){{{text},0}}}},']
+    output.write_text("\n".join([*lines, "    {0}};"]) + "\n")
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "list":
+        write_list(sys.argv[2], Path(sys.argv[3]))
+    else:
+        write_text(Path(sys.argv[2]), [Path(name) for name in sys.argv[3:]])

@@ -1,0 +1,34 @@
+/* Launches. Each call reports its own error, and never an earlier one. */
+#include <cuda_runtime_api.h>
+
+#include "kernels/compile.h"
+#include "src/status.h"
+
+weir_status weir_kernel_check(int cuda_error, const char *what) {
+    if (likely(cuda_error == cudaSuccess)) {
+        return WEIR_OK;
+    }
+    return weir_fail(cuda_error == cudaErrorMemoryAllocation ? WEIR_OUT_OF_MEMORY
+                                                             : WEIR_DRIVER_ERROR,
+                     "%s failed: %s", what, cudaGetErrorString((cudaError_t)cuda_error));
+}
+
+weir_status weir_kernel_launch(const void *function, kernel_grid grid, weir_stream stream,
+                               const kernel_arguments *arguments) {
+    if (grid.blocks > INT32_MAX) {
+        return FAIL(WEIR_OVERFLOW, "the range needs %zu blocks, more than one launch can have",
+                    grid.blocks);
+    }
+    dim3 blocks = {(unsigned)grid.blocks, 1, 1};
+    dim3 threads = {grid.threads, 1, 1};
+    void *passed = (void *)arguments;
+    return weir_kernel_check(
+        (int)(grid.cooperative
+                  ? cudaLaunchCooperativeKernel(function, blocks, threads, &passed, 0, stream)
+                  : cudaLaunchKernel(function, blocks, threads, &passed, 0, stream)),
+        "a kernel launch");
+}
+
+weir_status weir_kernel_clear(void *ptr, size_t bytes, weir_stream stream) {
+    return weir_kernel_check((int)cudaMemsetAsync(ptr, 0, bytes, stream), "clearing memory");
+}

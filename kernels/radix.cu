@@ -1,0 +1,361 @@
+/*
+ * The radix sort for built-in orders, on CUB's block ranking, a byte a pass.
+ *
+ * CUB's device sort is a dozen launches, and has kernels for each key type and direction. Here a
+ * range that the GPU can hold at once is one cooperative launch, a larger one is a launch a pass,
+ * and a key's order is an argument.
+ */
+#include <cooperative_groups.h>
+#include <cub/block/block_radix_rank.cuh>
+#include <cub/block/block_scan.cuh>
+
+#include "kernels/device/reduce.cuh"
+#include "kernels/radix.h"
+
+namespace weir {
+namespace {
+
+constexpr unsigned digits = 256;
+constexpr unsigned stage_bytes = 32 << 10;
+
+template <class K> struct digit_at {
+    using bits = word<sizeof(K)>;
+    order<K> keys;
+    unsigned shift;
+
+    WEIR_INLINE u32 Digit(bits key) const {
+        return static_cast<u32>(keys.key(bits_as<K>(key)) >> shift) % digits;
+    }
+
+    /* A key with the highest digit in this pass, to fill up the last tile. */
+    WEIR_INLINE bits filler() const {
+        if constexpr (is_float<K>) {
+            bits minus_infinity = bits_as<bits>(-static_cast<K>(INFINITY));
+            return keys.flip ? (shift + 8 == 8 * sizeof(K)) * minus_infinity : ~bits{0};
+        } else {
+            return ~keys.flip;
+        }
+    }
+};
+
+/* One tile in one pass: it ranks its keys by digit, and writes them where it is told. */
+template <class K, class V, unsigned block, unsigned items> struct radix_tile {
+    using bits = word<sizeof(K)>;
+    using ranker = cub::BlockRadixRankMatchEarlyCounts<block, 8, false, cub::BLOCK_SCAN_WARP_SCANS>;
+    static constexpr unsigned size = block * items;
+    static constexpr unsigned widest = sizeof(K) > sizeof(V) ? sizeof(K) : sizeof(V);
+    static constexpr unsigned window = size * widest <= stage_bytes ? size : size / 2;
+
+    struct storage {
+        union {
+            typename ranker::TempStorage ranking;
+            bits keys[window];
+            V values[window];
+        };
+        u64 shifts[digits]; /* From a key's rank in the tile to its place in the output. */
+    };
+
+    storage &shared;
+    digit_at<K> digit;
+    unsigned count;
+    bits keys[items];
+    V values[items];
+    int ranks[items];
+    int first_rank[1]; /* Of this thread's digit. */
+
+    template <class T> WEIR_INLINE void fetch(T (&to)[items], const T *from, T filler) const {
+        unsigned first = (threadIdx.x / warp * warp * items) + lane();
+#pragma unroll
+        for (unsigned j = 0; j < items; j++) {
+            to[j] = count == size || first + (j * warp) < count ? from[first + (j * warp)] : filler;
+        }
+    }
+
+    WEIR_INLINE void fetch_values(const void *from, u64 start) {
+        if constexpr (is_array<V>) {
+            fetch(values, static_cast<const V *>(from) + start, V{});
+        }
+    }
+
+    /* Tells each of the first 256 threads how often its digit comes, as early as that is known. */
+    template <class Counted> WEIR_INLINE void rank(const void *from, u64 start, Counted counted) {
+        fetch(keys, static_cast<const bits *>(from) + start, digit.filler());
+        ranker(shared.ranking).RankKeys(keys, ranks, digit, first_rank, [&](int (&bins)[1]) {
+            if (threadIdx.x < digits) {
+                counted(bins[0] - (threadIdx.x == digits - 1 ? size - count : 0));
+            }
+        });
+        __syncthreads();
+    }
+
+    template <class T> WEIR_INLINE void stage(T *to, const T (&from)[items], unsigned first) const {
+#pragma unroll
+        for (unsigned j = 0; j < items; j++) {
+            if (window == size || ranks[j] - first < window) {
+                to[ranks[j] - first] = from[j];
+            }
+        }
+    }
+
+    /* `place` gives each of the first 256 threads where its digit's keys go. */
+    template <class Place> WEIR_INLINE void scatter(void *keys_out, void *values_out, Place place) {
+#pragma unroll
+        for (unsigned first = 0; first < size; first += window) {
+            stage(shared.keys, keys, first);
+            if (first == 0) {
+                u64 position = place();
+                if (threadIdx.x < digits) {
+                    shared.shifts[threadIdx.x] = position - first_rank[0];
+                }
+            }
+            __syncthreads();
+            u8 seen[window / block];
+#pragma unroll
+            for (unsigned j = 0; j < window / block; j++) {
+                unsigned i = threadIdx.x + (j * block);
+                bits key = shared.keys[i];
+                seen[j] = digit.Digit(key);
+                if (count == size || first + i < count) {
+                    static_cast<bits *>(keys_out)[shared.shifts[seen[j]] + first + i] = key;
+                }
+            }
+            if constexpr (is_array<V>) {
+                __syncthreads();
+                stage(shared.values, values, first);
+                __syncthreads();
+#pragma unroll
+                for (unsigned j = 0; j < window / block; j++) {
+                    if (unsigned i = threadIdx.x + (j * block);
+                        count == size || first + i < count) {
+                        static_cast<V *>(values_out)[shared.shifts[seen[j]] + first + i] =
+                            shared.values[i];
+                    }
+                }
+            }
+            if (first + window < size) {
+                __syncthreads();
+            }
+        }
+    }
+
+    static WEIR_INLINE unsigned share_of(u64 count, u64 start) {
+        return start < count ? static_cast<unsigned>(lesser<u64>(count - start, size)) : 0;
+    }
+};
+
+template <unsigned block, class T> WEIR_INLINE T sum_of_lower_digits(T count) {
+    using scan = cub::BlockScan<T, block, cub::BLOCK_SCAN_WARP_SCANS>;
+    __shared__ typename scan::TempStorage storage;
+    scan(storage).ExclusiveSum(count, count);
+    return count;
+}
+
+/* Where this tile's keys of each digit go, from every tile's counts. A warp reads a tile's at once.
+ */
+template <unsigned block> WEIR_INLINE u32 place_among_all(const u16 *counts) {
+    constexpr unsigned each = digits / warp;
+    __shared__ u32 sums[2][digits];
+    if (threadIdx.x < digits) {
+        sums[0][threadIdx.x] = sums[1][threadIdx.x] = 0;
+    }
+    u32 all[each] = {};
+    u32 earlier[each] = {};
+#pragma unroll 8
+    for (unsigned tile = threadIdx.x / warp; tile < gridDim.x; tile += block / warp) {
+        auto row = load_as<u128, run<u16, each>>(counts + (tile * digits) + (lane() * each));
+#pragma unroll
+        for (unsigned i = 0; i < each; i++) {
+            all[i] += row[i];
+            earlier[i] += tile < blockIdx.x ? row[i] : 0;
+        }
+    }
+    __syncthreads();
+#pragma unroll
+    for (unsigned i = 0; i < each; i++) {
+        atomicAdd(&sums[0][(i * warp) + lane()], all[i]);
+        atomicAdd(&sums[1][(i * warp) + lane()], earlier[i]);
+    }
+    __syncthreads();
+    unsigned mine = (threadIdx.x % each * warp) + (threadIdx.x % digits / each);
+    return sum_of_lower_digits<block>(threadIdx.x < digits ? sums[0][mine] : 0) + sums[1][mine];
+}
+
+/* All passes, in place: between the two barriers every key is in some block's registers. */
+template <class K, class V, unsigned block, unsigned items>
+__global__
+__launch_bounds__(block) void sort_at_once(const __grid_constant__ short_arguments passed) {
+    using tile = radix_tile<K, V, block, items>;
+    __shared__ typename tile::storage shared;
+    const auto &a = reinterpret_cast<const arguments &>(passed);
+    auto *counts = static_cast<u16 *>(a.scratch);
+    u64 start = static_cast<u64>(blockIdx.x) * tile::size;
+    unsigned count = tile::share_of(count_of(a), start);
+#pragma unroll 1
+    for (unsigned shift = 0; shift < 8 * sizeof(K); shift += 8) {
+        if (shift > 0) {
+            cooperative_groups::this_grid().sync();
+        }
+        tile t{shared, {order<K>(a), shift}, count};
+        t.fetch_values(a.out[1], start);
+        t.rank(a.out[0], start,
+               [&](unsigned hits) { counts[(blockIdx.x * digits) + threadIdx.x] = hits; });
+        cooperative_groups::this_grid().sync();
+        t.scatter(a.out[0], a.out[1], [&] { return place_among_all<block>(counts); });
+    }
+    finish(a);
+}
+
+/* The scratch of a sort in passes: each pass's digit counts, then a status for each tile and digit.
+ */
+
+template <class K> struct count_digits : part<word<sizeof(K)>, none, none> {
+    using bits = word<sizeof(K)>;
+    static constexpr unsigned copies = 32 / sizeof(K);
+    order<K> keys;
+    u32 *local;
+
+    template <unsigned n>
+    WEIR_INLINE void add(maybe<none> & /*total*/, const weir::run<bits, n> &x,
+                         const weir::run<none, n> & /*y*/, u64 /*first*/) const {
+#pragma unroll
+        for (unsigned i = 0; i < n; i++) {
+            bits each = x[i];
+            bits key = keys.key(bits_as<K>(each));
+#pragma unroll
+            for (unsigned pass = 0; pass < sizeof(K); pass++) {
+                atomicAdd(&local[(((pass * digits) + static_cast<u8>(key >> (8 * pass))) * copies) +
+                                 (lane() % copies)],
+                          1);
+            }
+        }
+    }
+
+    static WEIR_INLINE void run(const arguments &a) {
+        __shared__ u32 local[sizeof(K) * digits * copies];
+        for (unsigned i = threadIdx.x; i < sizeof local / sizeof *local; i += threads) {
+            local[i] = 0;
+        }
+        __syncthreads();
+        fold_range(count_digits{{}, order<K>(a), local}, a.in[0], nullptr, count_of(a), threadIdx.x,
+                   threads, blockIdx.x, gridDim.x);
+        __syncthreads();
+        for (unsigned bin = threadIdx.x; bin < sizeof(K) * digits; bin += threads) {
+            u64 hits = 0;
+            for (unsigned i = 0; i < copies; i++) {
+                hits += local[(bin * copies) + ((i + bin) % copies)];
+            }
+            atomicAdd(static_cast<u64 *>(a.scratch) + bin, hits);
+        }
+    }
+};
+
+/* A status has a count below its state: the pass's first state for one tile's own count, and its
+ * second for the place behind that tile's keys. Earlier passes' states are lower. */
+constexpr unsigned state_shift = 56;
+
+WEIR_INLINE u64 look_back(const volatile u64 *status, u64 own_state) {
+    constexpr unsigned ahead = 4;
+    u64 place = 0;
+    for (unsigned left = blockIdx.x;;) {
+        u64 seen[ahead];
+#pragma unroll
+        for (unsigned i = 0; i < ahead; i++) {
+            seen[i] = i < left ? status[u64{left - 1 - i} * digits] : 0;
+        }
+#pragma unroll
+        for (u64 each : seen) {
+            if (each >> state_shift < own_state) {
+                break;
+            }
+            place += each & ((u64{1} << state_shift) - 1);
+            left--;
+            if (each >> state_shift > own_state) {
+                return place;
+            }
+        }
+    }
+}
+
+constexpr unsigned pass_block = 384;
+template <class K, class V>
+constexpr unsigned pass_items =
+    sizeof(K) < 8 && sizeof(V) < 8 ? 20 - (4 * is_array<V>) : 16 - (6 * is_array<V>);
+
+/* Pass numbers[0], from in[] to out[]. */
+template <class K, class V>
+__global__ __launch_bounds__(pass_block,
+                             2) void sort_pass(const __grid_constant__ short_arguments passed) {
+    using tile = radix_tile<K, V, pass_block, pass_items<K, V>>;
+    __shared__ typename tile::storage shared;
+    const auto &a = reinterpret_cast<const arguments &>(passed);
+    auto pass = static_cast<unsigned>(a.numbers[0]);
+    u64 start = static_cast<u64>(blockIdx.x) * tile::size;
+    tile t{shared, {order<K>(a), 8 * pass}, tile::share_of(count_of(a), start)};
+    if (t.count == 0) {
+        return;
+    }
+    const u64 *totals = static_cast<u64 *>(a.scratch) + (pass * digits);
+    volatile u64 *status = static_cast<u64 *>(a.scratch) + (sizeof(K) * digits) + threadIdx.x;
+    volatile u64 &mine = status[u64{blockIdx.x} * digits];
+    u64 state = (2 * pass) + 1;
+    unsigned own = 0;
+    t.rank(a.in[0], start, [&](unsigned hits) {
+        own = hits;
+        if (blockIdx.x > 0) {
+            mine = state << state_shift | hits;
+        }
+    });
+    t.fetch_values(a.in[1], start);
+    t.scatter(a.out[0], a.out[1], [&] {
+        u64 place =
+            blockIdx.x == 0
+                ? sum_of_lower_digits<pass_block>(threadIdx.x < digits ? totals[threadIdx.x] : 0)
+                : 0;
+        if (threadIdx.x < digits) {
+            place = blockIdx.x == 0 ? place : look_back(status, state);
+            mine = (state + 1) << state_shift | (place + own);
+        }
+        return place;
+    });
+}
+
+template <class K, class V> radix_kernels kernels_for() {
+    auto address = [](auto *function) { return reinterpret_cast<const void *>(function); };
+    return {{{address(sort_at_once<K, V, 256, 8>), 256, 256 * 8},
+             {address(sort_at_once<K, V, 512, 16>), 512, 512 * 16}},
+            {address(kernel<count_digits<K>, short_arguments>), threads,
+             threads * part<K, none, none>::rows * run_for<K>()},
+            {address(sort_pass<K, V>), pass_block, pass_block * pass_items<K, V>}};
+}
+
+template <class V> radix_kernels kernels_with(size_t key_size, bool floats) {
+    switch (key_size) {
+    case 1:
+        return kernels_for<u8, V>();
+    case 2:
+        return kernels_for<u16, V>();
+    case 4:
+        return floats ? kernels_for<f32, V>() : kernels_for<u32, V>();
+    default:
+        return floats ? kernels_for<f64, V>() : kernels_for<u64, V>();
+    }
+}
+
+} // namespace
+} // namespace weir
+
+radix_kernels weir_radix_kernels(size_t key_size, bool floats, size_t value_size) {
+    using namespace weir;
+    switch (value_size) {
+    case 0:
+        return kernels_with<none>(key_size, floats);
+    case 1:
+        return kernels_with<u8>(key_size, floats);
+    case 2:
+        return kernels_with<u16>(key_size, floats);
+    case 4:
+        return kernels_with<u32>(key_size, floats);
+    default:
+        return kernels_with<u64>(key_size, floats);
+    }
+}

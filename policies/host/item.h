@@ -1,0 +1,55 @@
+/** One element of any type, and operators on such. */
+#ifndef WEIR_POLICIES_HOST_ITEM_H
+#define WEIR_POLICIES_HOST_ITEM_H
+
+#include "policies/host/host.h"
+#include "policies/operators.h"
+
+/** Where an element is, and what it is. */
+typedef weir_array item;
+
+/** Room for any element that an operator takes. */
+typedef struct item_room {
+    _Alignas(64) char bytes[WEIR_MAX_VALUE_BYTES];
+} item_room;
+
+static inline item item_at(job_range range, size_t index) {
+    item found = range.array;
+    found.data =
+        found.element.size ? (const char *)found.data + (index * found.element.size) : NULL;
+    return found;
+}
+
+/** The job's start value, or the value that it looks for. */
+static inline item job_value(const job *j, weir_element element) {
+    return (item){j->a.value, element};
+}
+
+/** Numbers convert as in C. */
+void weir_item_assign(item to, item from);
+
+/** `out = op(x, y)`. An absent `y` or `out` has size 0. `out` may be either of the others. */
+void weir_item_apply(const weir_op *op, item x, item y, item out);
+
+/** Runs the job's predicate or order. */
+bool weir_item_test(const job *j, item x, item y);
+
+static inline void item_combine(const job *j, item total, item next) {
+    item_room room;
+    item converted = {&room, total.element};
+    weir_item_assign(converted, next);
+    weir_item_apply(j->ops[COMBINES], total, converted, total);
+}
+
+static inline size_t item_index(item at) {
+    size_t index = 0;
+    memcpy(&index, at.data, at.element.size);
+    return index;
+}
+
+static inline weir_status deliver_size(const job *j, size_t value) {
+    memcpy(j->a.result, &value, sizeof value);
+    return WEIR_OK;
+}
+
+#endif

@@ -1,0 +1,65 @@
+/* The host's sort, merge and searches. */
+#include <stdlib.h>
+
+#include "policies/host/item.h"
+
+static int compare_indices(const void *one, const void *other, void *context) {
+    const job *j = context;
+    size_t first = min_of(*(const size_t *)one, *(const size_t *)other);
+    size_t second = max_of(*(const size_t *)one, *(const size_t *)other);
+    bool swapped = weir_item_test(j, item_at(j->out[0], second), item_at(j->out[0], first));
+    return (*(const size_t *)one == first) == swapped ? 1 : -1;
+}
+
+weir_status weir_host_sort(job *j) {
+    void *scratch = NULL;
+    void *sorted = NULL;
+    if (j->count == 0) {
+        return WEIR_OK;
+    }
+    TRY(weir_call_scratch(&j->call, j->count * sizeof(size_t), &scratch));
+    TRY(weir_call_scratch(&j->call,
+                          j->count * max_of(element_of(j->out[0]).size, element_of(j->out[1]).size),
+                          &sorted));
+    size_t *indices = scratch;
+    for (size_t i = 0; i < j->count; i++) {
+        indices[i] = i;
+    }
+    qsort_r(indices, j->count, sizeof *indices, compare_indices, j);
+    for (int side = 0; side < 2 && j->out[side].name; side++) {
+        size_t size = element_of(j->out[side]).size;
+        for (size_t i = 0; i < j->count; i++) {
+            memcpy((char *)sorted + (i * size), item_at(j->out[side], indices[i]).data, size);
+        }
+        memcpy(j->a.out[side], sorted, j->count * size);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_host_merge(job *j) {
+    for (size_t x = 0, y = 0; x < j->count || y < j->in[1].count;) {
+        bool from_y =
+            y < j->in[1].count &&
+            (x == j->count || weir_item_test(j, item_at(j->in[1], y), item_at(j->in[0], x)));
+        weir_item_assign(item_at(j->out[0], x + y),
+                         from_y ? item_at(j->in[1], y) : item_at(j->in[0], x));
+        *(from_y ? &y : &x) += 1;
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_host_search(job *j) {
+    bool upper = j->a.flags & KERNEL_OTHER_FORM;
+    for (size_t i = 0; i < j->count; i++) {
+        item value = item_at(j->in[0], i);
+        size_t low = 0;
+        for (size_t high = j->in[1].count; low < high;) {
+            size_t middle = low + ((high - low) / 2);
+            item there = item_at(j->in[1], middle);
+            bool after = upper ? !weir_item_test(j, value, there) : weir_item_test(j, there, value);
+            *(after ? &low : &high) = middle + after;
+        }
+        weir_item_assign(item_at(j->out[0], i), WEIR_ARRAY(&low));
+    }
+    return WEIR_OK;
+}

@@ -1,0 +1,126 @@
+/* The host's algorithms that boil a range down. */
+#include "policies/host/item.h"
+
+/* The elements come first and the start value last, as on the device. */
+static void fold_range(const job *j, size_t first, size_t end, item out) {
+    item_room rooms[3];
+    item total = {&rooms[0], out.element};
+    for (size_t i = first; i < end; i++) {
+        item next = item_at(j->in[0], i);
+        if (j->ops[TESTS]) {
+            item transformed = {&rooms[1], out.element};
+            weir_item_apply(j->ops[TESTS], next, item_at(j->in[1], i), transformed);
+            next = transformed;
+        }
+        if (i == first) {
+            weir_item_assign(total, next);
+        } else {
+            item_combine(j, total, next);
+        }
+    }
+    item result = {&rooms[2], out.element};
+    weir_item_assign(result, job_value(j, out.element));
+    if (first < end) {
+        item_combine(j, result, total);
+    }
+    weir_item_assign(out, result);
+}
+
+/* The host needs none. It takes some all the same, so that a log shows what a GPU would ask for. */
+static weir_status take_scratch_as_a_gpu_would(job *j) {
+    enum { ONE_BLOCK_BYTES = 32 << 10, SLOTS_BYTES = 4 << 10 };
+    return weir_call_scratch(
+        &j->call, j->count * element_of(j->in[0]).size > ONE_BLOCK_BYTES ? SLOTS_BYTES : 0,
+        &j->a.scratch);
+}
+
+weir_status weir_host_fold(job *j) {
+    TRY(take_scratch_as_a_gpu_would(j));
+    fold_range(j, 0, j->count, j->result.array);
+    return WEIR_OK;
+}
+
+weir_status weir_host_segmented(job *j) {
+    for (size_t i = 0; i < j->count; i++) {
+        fold_range(j, item_index(item_at(j->in[1], i)),
+                   min_of(item_index(item_at(j->in[1], i + 1)), j->in[0].count),
+                   item_at(j->out[0], i));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_host_tally(job *j) {
+    item wanted = job_value(j, j->ops[TESTS]->builtin == WEIR_BUILTIN_EQUAL ? element_of(j->in[0])
+                                                                            : NO_ELEMENT);
+    size_t hits = 0;
+    for (size_t i = 0; i < j->count; i++) {
+        hits += weir_item_test(j, item_at(j->in[0], i), wanted);
+    }
+    return deliver_size(j, hits);
+}
+
+weir_status weir_host_find(job *j) {
+    bool compares = j->in[1].name;
+    size_t i = 0;
+    while (i < j->count &&
+           weir_item_test(j, item_at(j->in[0], i), item_at(j->in[1], i)) == compares) {
+        i++;
+    }
+    if (compares) {
+        *(bool *)j->a.result = i == j->count;
+        return WEIR_OK;
+    }
+    return deliver_size(j, i);
+}
+
+weir_status weir_host_extreme(job *j) {
+    bool greatest = j->a.flags & KERNEL_OTHER_FORM;
+    size_t best = 0;
+    for (size_t i = 1; i < j->count; i++) {
+        best = weir_item_test(j, item_at(j->in[0], greatest ? best : i),
+                              item_at(j->in[0], greatest ? i : best))
+                   ? i
+                   : best;
+    }
+    return deliver_size(j, best);
+}
+
+weir_status weir_host_span(job *j) {
+    const weir_op ops[] = {WEIR_MIN, WEIR_MAX};
+    job_range pair = {job_value(j, element_of(j->in[0])), 2, NULL};
+    for (size_t i = 0; i < 2 * j->count; i++) {
+        weir_item_apply(&ops[i % 2], item_at(pair, i % 2), item_at(j->in[0], i / 2),
+                        item_at(pair, i % 2));
+    }
+    memcpy(j->a.result, j->a.value, (size_t)2 * element_of(pair).size);
+    return WEIR_OK;
+}
+
+/* Or `bins`, for a number outside the bounds. */
+static size_t bin_of(const job *j, weir_scalar x) {
+    size_t bins = j->a.numbers[0];
+    if (x.type != WEIR_DOUBLE) {
+        uint64_t offset = x.as.u - j->a.value[0];
+        uint64_t width = j->a.value[1] - j->a.value[0];
+        return offset < width ? (size_t)((wide_product)offset * bins / width) : bins;
+    }
+    double bounds[2];
+    double scale = 0;
+    memcpy(bounds, j->a.value, sizeof bounds);
+    memcpy(&scale, &j->a.numbers[1], sizeof scale);
+    return x.as.f >= bounds[0] && x.as.f < bounds[1]
+               ? min_of((size_t)((x.as.f - bounds[0]) * scale), bins - 1)
+               : bins;
+}
+
+weir_status weir_host_histogram(job *j) {
+    size_t *counts = memset(j->a.out[0], 0, j->a.numbers[0] * sizeof *counts);
+    for (size_t i = 0; i < j->count; i++) {
+        size_t bin =
+            bin_of(j, weir_number_read(item_at(j->in[0], i).data, element_of(j->in[0]).type));
+        if (bin < j->a.numbers[0]) {
+            counts[bin]++;
+        }
+    }
+    return WEIR_OK;
+}

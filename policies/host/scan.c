@@ -1,0 +1,75 @@
+/* The host's scans, selection, and work by key. */
+#include "policies/host/item.h"
+
+static bool is_head(const job *j, size_t i) {
+    return i == 0 ||
+           (j->ops[TESTS] && !weir_item_test(j, item_at(j->in[0], i - 1), item_at(j->in[0], i)));
+}
+
+static weir_status scan(const job *j, job_range in, job_range out) {
+    bool exclusive = j->a.flags & KERNEL_OTHER_FORM;
+    item_room rooms[2];
+    item total = {&rooms[0], element_of(out)};
+    item next = {&rooms[1], element_of(out)};
+    for (size_t i = 0; i < j->count; i++) {
+        bool head = is_head(j, i);
+        weir_item_assign(next, item_at(in, i));
+        if (head) {
+            weir_item_assign(total, exclusive ? job_value(j, total.element) : next);
+        } else if (!exclusive) {
+            item_combine(j, total, next);
+        }
+        weir_item_assign(item_at(out, i), total);
+        if (exclusive) {
+            item_combine(j, total, next);
+        }
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_host_scan(job *j) {
+    return scan(j, j->in[0], j->out[0]);
+}
+
+weir_status weir_host_scan_by_key(job *j) {
+    return scan(j, j->in[1], j->out[1]);
+}
+
+weir_status weir_host_reduce_by_key(job *j) {
+    size_t groups = 0;
+    for (size_t i = 0; i < j->count; i++) {
+        if (is_head(j, i)) {
+            weir_item_assign(item_at(j->out[0], groups), item_at(j->in[0], i));
+            weir_item_assign(item_at(j->out[1], groups++), item_at(j->in[1], i));
+        } else {
+            item_combine(j, item_at(j->out[1], groups - 1), item_at(j->in[1], i));
+        }
+    }
+    return deliver_size(j, groups);
+}
+
+static bool is_kept(const job *j, size_t i) {
+    if (j->a.flags & KERNEL_UNIQUE) {
+        return is_head(j, i);
+    }
+    return weir_item_test(j, item_at(j->in[j->in[1].name ? 1 : 0], i), WEIR_NO_ARRAY) !=
+           ((j->a.flags & KERNEL_OTHER_FORM) != 0);
+}
+
+weir_status weir_host_select(job *j) {
+    bool partitions = j->a.flags & KERNEL_PARTITION;
+    size_t bytes = j->count * element_of(j->in[0]).size;
+    if (partitions && bytes && j->a.in[0] == j->a.out[0]) {
+        TRY(weir_call_scratch(&j->call, bytes, &j->a.scratch));
+        j->in[0].array.data = memcpy(j->a.scratch, j->a.in[0], bytes);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < j->count; i++) {
+        if (is_kept(j, i)) {
+            weir_item_assign(item_at(j->out[0], kept++), item_at(j->in[0], i));
+        } else if (partitions) {
+            weir_item_assign(item_at(j->out[0], j->count - 1 - (i - kept)), item_at(j->in[0], i));
+        }
+    }
+    return deliver_size(j, kept);
+}

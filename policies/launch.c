@@ -1,0 +1,76 @@
+/* A job's launches: their slots, their grids, and how a waiting call learns that they are done. */
+#include <stddef.h>
+#include <sys/random.h>
+
+#include "policies/job.h"
+
+/* Beyond this, counting the blocks costs more than the stream wait that it would save. */
+enum { MOST_COUNTED_BLOCKS = 768, BLOCKS_PER_MULTIPROCESSOR = 4 };
+
+_Static_assert(offsetof(kernel_arguments, value) % 16 == 0, "a value may be a 16-byte word");
+
+/* No two launches share one, and memory holds one by chance once in 2^63 times. */
+static uint64_t next_stamp(void) {
+    static _Thread_local uint64_t last;
+    while (!last && getrandom(&last, sizeof last, 0) < 0) {
+    }
+    last += 2 * UINT64_C(0x9E3779B97F4A7C15);
+    return last | 1;
+}
+
+static bool is_sanitized(int device) {
+    static _Atomic enum { UNKNOWN, NO, YES } answer;
+    if (answer == UNKNOWN) {
+        answer = weir_driver.sanitized(device) ? YES : NO;
+    }
+    return answer == YES;
+}
+
+weir_status weir_job_slots(job *j, size_t blocks, size_t value_size) {
+    if (blocks == 1) {
+        return WEIR_OK;
+    }
+    size_t bytes = blocks * KERNEL_SLOT_BYTES(value_size);
+    TRY(weir_call_scratch(&j->call, bytes, &j->a.scratch));
+    j->a.stamp = next_stamp();
+    /* A graph has the same stamp at each launch, and a sanitizer objects to reading first. */
+    bool clears = j->call.identity.mode == STREAM_CAPTURING || is_sanitized(j->call.device);
+    return clears ? weir_kernel_clear(j->a.scratch, bytes, j->call.policy.stream) : WEIR_OK;
+}
+
+size_t weir_job_resident_blocks(const job *j, size_t count, size_t tile) {
+    return min_of(blocks_for(count, tile),
+                  (size_t)weir_driver_facts[j->call.device].multiprocessors *
+                      BLOCKS_PER_MULTIPROCESSOR);
+}
+
+weir_status weir_job_launch_function(job *j, const void *function, kernel_grid grid,
+                                     launch_turn turn) {
+    call *c = &j->call;
+    bool posts_result = c->lease.result_bytes > 0;
+    bool only_result = turn == LAUNCH_ONLY_FOR_RESULT && posts_result;
+    bool counts =
+        c->waits && turn != LAUNCH_EARLY && !only_result && grid.blocks <= MOST_COUNTED_BLOCKS;
+    if (!c->lease.words && (posts_result || counts)) {
+        TRY(weir_mailbox_lease(c->device, &c->lease));
+    }
+    j->a.mailbox = c->lease.words;
+    j->a.serial = c->lease.serial;
+    j->a.ticket = (short)(counts ? c->lease.ticket : KERNEL_NO_TICKET);
+    TRY(weir_kernel_launch(function, grid, c->policy.stream, &j->a));
+    c->queued = true;
+    c->polls = counts || only_result;
+    c->lease.expects_done = counts;
+    return WEIR_OK;
+}
+
+weir_status weir_job_launch(job *j, const kernel_name *name, size_t blocks, launch_turn turn) {
+    kernel_operators operators = {{0}};
+    for (int i = 0; i < 2 && (name->f || name->g); i++) {
+        operators.at[i] = j->ops[i] ? j->ops[i]->definition : NULL;
+    }
+    const void *function = NULL;
+    TRY(weir_kernel_find(name, operators, j->call.device, &function));
+    return weir_job_launch_function(j, function, (kernel_grid){blocks, KERNEL_THREADS, false},
+                                    turn);
+}

@@ -1,0 +1,128 @@
+/* merge, the binary searches, and the merge sort. */
+#include "policies/host/host.h"
+#include "policies/operators.h"
+#include "policies/sort.h"
+
+/* Up to here a launch to find the blocks' shares costs more than their own searches. */
+enum { MOST_SEARCHING_BLOCKS = 1024, SMALL_ITEMS = 5 };
+
+/* Odd, so that threads' stretches of shared memory start in different banks. */
+static size_t merge_items(size_t bytes) {
+    static const size_t most_bytes[] = {8, 16, 32, 56, SIZE_MAX};
+    static const size_t items[] = {15, 9, 5, 3, 1};
+    size_t i = 0;
+    while (bytes > most_bytes[i]) {
+        i++;
+    }
+    return items[i];
+}
+
+static kernel_name name_for(const job *j, const char *pattern, weir_element key, size_t value_size,
+                            size_t items) {
+    return (kernel_name){pattern, weir_spell_ordered(j, key), weir_spell_word(value_size),
+                         .f = spell_test(j, "order<$a>"), .n = weir_spell_number(items)};
+}
+
+static weir_status prepare_splits(job *j, size_t blocks) {
+    void *splits = NULL;
+    TRY(weir_call_scratch(&j->call, blocks > MOST_SEARCHING_BLOCKS ? blocks * sizeof(size_t) : 0,
+                          &splits));
+    j->a.numbers[2] = (uintptr_t)splits;
+    return WEIR_OK;
+}
+
+static weir_status launch_merge(job *j, const kernel_name *name, size_t blocks, launch_turn turn) {
+    if (j->a.numbers[2]) {
+        j->a.flags |= KERNEL_OTHER_FORM;
+        TRY(weir_job_launch(j, name, blocks_for(blocks, KERNEL_THREADS), LAUNCH_EARLY));
+        j->a.flags ^= KERNEL_OTHER_FORM;
+    }
+    return weir_job_launch(j, name, blocks, turn);
+}
+
+static weir_status merge(job *j) {
+    weir_element key = element_of(j->in[0]);
+    size_t items = merge_items(key.size);
+    size_t blocks = blocks_for(j->out[0].count, KERNEL_THREADS * items);
+    kernel_name name = name_for(j, "merge<$a,$b,$f,$n>", key, 0, items);
+    j->a.numbers[1] = j->in[1].count;
+    TRY(prepare_splits(j, blocks));
+    return launch_merge(j, &name, blocks, LAUNCH_LAST);
+}
+
+weir_status weir_merge_tagged(weir_policy policy, weir_array a, size_t a_count, weir_array b,
+                              size_t b_count, weir_array out, weir_op order) {
+    job j = {.in = {{a, a_count, "the first input"}, {b, b_count, "the second input"}},
+             .out = {{out, a_count + b_count, "the output"}},
+             .count = a_count,
+             .runs_when_empty = b_count > 0};
+    TRY(weir_require_same(j.in[1], j.in[0]));
+    TRY(weir_require_same(j.out[0], j.in[0]));
+    TRY(weir_use_order(&j, &order, a.element));
+    return weir_job_run(&j, policy, weir_host_merge, merge);
+}
+
+bool weir_sort_fits_a_tile(const job *j, const sort_arrays *s) {
+    return j->count <= KERNEL_THREADS * merge_items(s->key.size + s->value_size);
+}
+
+weir_status weir_merge_sort(job *j, const sort_arrays *s, launch_turn turn) {
+    size_t items = merge_items(s->key.size + s->value_size);
+    items = !is_custom(j) && j->count <= (size_t)KERNEL_THREADS * SMALL_ITEMS ? SMALL_ITEMS : items;
+    size_t tile = KERNEL_THREADS * items;
+    size_t blocks = blocks_for(j->count, tile);
+    unsigned passes = blocks > 1 ? 64 - (unsigned)__builtin_clzll(blocks - 1) : 0;
+    void *sides[2][2] = {{s->keys, s->values}};
+    if (passes) {
+        TRY(weir_sort_other_side(j, s, sides[1]));
+        TRY(prepare_splits(j, blocks));
+    }
+    /* The tiles go to the side from which the last pass ends at home. */
+    sort_aim(j, sides[0], sides[passes % 2]);
+    kernel_name name = name_for(j, "sort_tiles<$a,$b,$f,$n>", s->key, s->value_size, items);
+    TRY(weir_job_launch(j, &name, blocks, passes ? LAUNCH_EARLY : turn));
+    name.pattern = "merge<$a,$b,$f,$n>";
+    for (j->a.numbers[0] = tile; passes-- > 0; j->a.numbers[0] *= 2) {
+        sort_aim(j, sides[1 - (passes % 2)], sides[passes % 2]);
+        TRY(launch_merge(j, &name, blocks, passes ? LAUNCH_EARLY : turn));
+    }
+    return WEIR_OK;
+}
+
+static weir_status search(job *j) {
+    kernel_name name = name_for(j, "map<$b,$a,none,search<$a,$f>,1,false>", element_of(j->in[0]),
+                                element_of(j->out[0]).size, 1);
+    j->a.numbers[0] = j->in[1].count;
+    return weir_job_launch(j, &name, blocks_for(j->count, KERNEL_THREADS), LAUNCH_LAST);
+}
+
+static weir_status run_search(weir_policy policy, job_range sorted, weir_array values, size_t count,
+                              weir_array out, const weir_op *order, unsigned form) {
+    job j = {.in = {{values, count, "the value array"}, sorted},
+             .out = {{out, count, "the output"}},
+             .in_place = MAY_BE(0, 0),
+             .count = count,
+             .a.flags = form};
+    TRY(weir_require_same(j.in[0], sorted));
+    TRY(weir_require_indices(j.out[0]));
+    if (out.element.size == 4 &&
+        sorted.count > (out.element.type == WEIR_INT32 ? INT32_MAX : UINT32_MAX)) {
+        return FAIL(WEIR_OVERFLOW, "places among %zu elements need 64-bit integers", sorted.count);
+    }
+    TRY(weir_use_order(&j, order, values.element));
+    return weir_job_run(&j, policy, weir_host_search, search);
+}
+
+weir_status weir_lower_bound_tagged(weir_policy policy, weir_array sorted, size_t sorted_count,
+                                    weir_array values, size_t count, weir_array out,
+                                    weir_op order) {
+    return run_search(policy, (job_range){sorted, sorted_count, "the sorted range"}, values, count,
+                      out, &order, 0);
+}
+
+weir_status weir_upper_bound_tagged(weir_policy policy, weir_array sorted, size_t sorted_count,
+                                    weir_array values, size_t count, weir_array out,
+                                    weir_op order) {
+    return run_search(policy, (job_range){sorted, sorted_count, "the sorted range"}, values, count,
+                      out, &order, KERNEL_OTHER_FORM);
+}

@@ -20,6 +20,9 @@ resource_sources = files(
   'pool/shrink.c',
   'pool/slow.c',
   'pool/stats.c',
+  'stack/build.c',
+  'stack/layers.c',
+  'stack/parse.c',
   'tolerant.c',
   'uses.c',
 )

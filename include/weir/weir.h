@@ -11,6 +11,7 @@
 #include <weir/policy.h>
 #include <weir/pool.h>
 #include <weir/resource.h>
+#include <weir/stack.h>
 #include <weir/status.h>
 #include <weir/stream.h>
 #include <weir/types.h>

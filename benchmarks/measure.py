@@ -36,6 +36,15 @@ SUBJECTS = {
     ),
 }
 
+# Both sides build each from the same text. A log goes to a file in {folder}.
+STACKS = {
+    "logging": "logging path={folder}/log.csv pool",
+    "statistics": "statistics pool",
+    "limiting": f"limiting max_bytes={32 << 30} pool",
+    "tracking": "tracking pool",
+    "pool over pinned": f"pool initial_bytes={2 << 30} pinned",
+}
+
 
 def environment(extra: dict[str, str]) -> dict[str, str]:
     """The caller's environment, in which the peers' libraries can be found."""
@@ -75,17 +84,18 @@ def records(command: list[str], extra: dict[str, str], patience: float) -> list[
     return found
 
 
-def module_of(build: Path, name: str) -> Path:
-    return build / f"libpeer_{SUBJECTS[name].module}.so"
+def module_of(build: Path, subject: Subject) -> Path:
+    return build / f"libpeer_{subject.module}.so"
 
 
-def run_allocator(build: Path, name: str, loads: list[str], patience: float) -> dict[str, Record]:
+def run_allocator(
+    build: Path, subject: Subject, loads: list[str], patience: float
+) -> dict[str, Record]:
     """Each load that gave a result. After one that did not, a new process goes on."""
-    subject = SUBJECTS[name]
-    command = [str(build / "bench_allocators"), str(module_of(build, name)), subject.variant]
+    command = [str(build / "bench_allocators"), str(module_of(build, subject)), subject.variant]
     results: dict[str, Record] = {}
     while loads:
-        print(f"{name}: {len(loads)} loads", file=sys.stderr)
+        print(f"{subject.module} {subject.variant}: {len(loads)} loads", file=sys.stderr)
         found = records(command + loads, subject.environment, patience)
         results |= {load: r for load, r in zip(loads, found, strict=False) if r["fitted"]}
         loads = loads[len(found) + 1 :]

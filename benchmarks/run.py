@@ -5,10 +5,11 @@ import json
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import tables
-from measure import SUBJECTS, Record, module_of, records, run_allocator
+from measure import STACKS, SUBJECTS, Record, Subject, module_of, records, run_allocator
 
 ROOT = Path(__file__).resolve().parent.parent
 LOADS = [
@@ -23,7 +24,8 @@ LOADS = [
     "threads-random",
 ]
 OWN_LOADS = ["holes-100", "holes-100k"]
-PARTS = ["allocators", "room", "algorithms"]
+STACK_LOADS = ["pairs", "pairs-24MiB", "other-stream", "random-1k", "threads-pairs"]
+PARTS = ["allocators", "stacks", "room", "algorithms"]
 ROOM_FACTOR = 1.02
 PATIENT_SECONDS = 120
 
@@ -46,17 +48,14 @@ def parse_arguments() -> argparse.Namespace:
 def compare_allocators(options: argparse.Namespace, logs: list[str], report: Record) -> None:
     results = {}
     for name in options.allocator or SUBJECTS:
-        if module_of(options.build / "benchmarks", name).exists():
+        if module_of(options.build / "benchmarks", SUBJECTS[name]).exists():
             loads = logs + LOADS + (OWN_LOADS if name.startswith("weir") else [])
             results[name] = run_allocator(
-                options.build / "benchmarks", name, loads, options.timeout
+                options.build / "benchmarks", SUBJECTS[name], loads, options.timeout
             )
         else:
             report["skipped"].append(name)
-    report["loads"] = {
-        load: tables.compare_load({n: found[load] for n, found in results.items() if load in found})
-        for load in logs + LOADS + OWN_LOADS
-    }
+    report["loads"] = tables.compare_loads(results, logs + LOADS + OWN_LOADS)
     tables.print_times(report["loads"], list(results))
     speedups = [report["loads"][log].get("speedup", {}).get("weir") for log in logs]
     if all(speedups):
@@ -65,6 +64,25 @@ def compare_allocators(options: argparse.Namespace, logs: list[str], report: Rec
         }
         print(f"\nGeometric mean on the traces: {tables.show_ratio(report['trace_speedup'])}")
     tables.print_first_passes({log: report["loads"][log] for log in logs}, list(results))
+
+
+def compare_stack(options: argparse.Namespace, text: str, loads: list[str]) -> Record:
+    build = options.build / "benchmarks"
+    results = {}
+    for subject in (Subject("weir", text), Subject("rmm", text)):
+        if module_of(build, subject).exists():
+            results[subject.module] = run_allocator(build, subject, loads, options.timeout)
+    return tables.compare_loads(results, loads)
+
+
+def compare_stacks(options: argparse.Namespace, logs: list[str], report: Record) -> None:
+    report["stacks"] = {}
+    for name, text in STACKS.items():
+        # A trace would pin many gigabytes.
+        loads = STACK_LOADS + ([] if "pinned" in text else logs)
+        with tempfile.TemporaryDirectory() as folder:
+            report["stacks"][name] = compare_stack(options, text.format(folder=folder), loads)
+    tables.print_stacks(report["stacks"])
 
 
 def measure_room(options: argparse.Namespace, logs: list[str], report: Record) -> None:
@@ -98,6 +116,8 @@ def main() -> None:
     parts = options.part or PARTS
     if "allocators" in parts:
         compare_allocators(options, logs, report)
+    if "stacks" in parts:
+        compare_stacks(options, logs, report)
     if "room" in parts:
         measure_room(options, logs, report)
     if "algorithms" in parts:

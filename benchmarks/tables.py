@@ -45,14 +45,33 @@ def compare_load(results: dict[str, Record]) -> Record:
     return row
 
 
-def print_times(loads: dict[str, Record], names: list[str]) -> None:
+def compare_loads(results: dict[str, dict[str, Record]], loads: list[str]) -> dict[str, Record]:
+    return {
+        load: compare_load({name: found[load] for name, found in results.items() if load in found})
+        for load in loads
+    }
+
+
+def show_times(row: Record, names: list[str]) -> list[str]:
+    """Each allocator's median, and then the ratio for each of ours."""
+    medians = [f"{row['median_ns'][name]:.0f}" if name in row["results"] else "-" for name in names]
     ours = [name for name in names if name.startswith("weir")]
+    return medians + [show_ratio(row.get("speedup", {}).get(name)) for name in ours]
+
+
+def print_stacks(stacks: dict[str, Record]) -> None:
     rows = [
-        [short_name(load)]
-        + [f"{row['median_ns'][name]:.0f}" if name in row["results"] else "-" for name in names]
-        + [show_ratio(row.get("speedup", {}).get(name)) for name in ours]
+        [name, short_name(load), *show_times(row, ["weir", "rmm"])]
+        for name, loads in stacks.items()
         for load, row in loads.items()
     ]
+    heading = ["stack", "load", "weir", "RMM", "times faster"]
+    print_table("Warm ns per call, beside RMM's same stack (- is no result)", heading, rows)
+
+
+def print_times(loads: dict[str, Record], names: list[str]) -> None:
+    ours = [name for name in names if name.startswith("weir")]
+    rows = [[short_name(load), *show_times(row, names)] for load, row in loads.items()]
     heading = ["load", *names, *[f"{name}, times faster" for name in ours]]
     print_table("Warm ns per call, and the ratio to the best peer (- is no result)", heading, rows)
 

@@ -1,4 +1,4 @@
-/* cudaMallocAsync on a CUDA pool of its own. Such a pool and its blocks outlive a device reset. */
+/* cudaMallocAsync on a CUDA pool. Such a pool and its blocks outlive a device reset. */
 #include <stdlib.h>
 
 #include <weir/direct.h>
@@ -7,18 +7,14 @@
 
 typedef struct async {
     driver_pool pool;
-    int device;
+    bool borrowed;
 } async;
 
 static weir_status async_allocate(void *state, size_t bytes, size_t alignment, weir_stream stream,
                                   void **ptr) {
     (void)alignment;
-    weir_status status = weir_driver.async_alloc(((async *)state)->pool, bytes, stream, ptr);
-    if (status == WEIR_OUT_OF_MEMORY) {
-        return FAIL(status, "the async resource has no room for %zu bytes: %s", bytes,
-                    weir_last_error());
-    }
-    return status;
+    return ledger_explain(weir_driver.async_alloc(((async *)state)->pool, bytes, stream, ptr),
+                          "async", bytes);
 }
 
 static weir_status async_free(void *state, void *ptr, size_t bytes, size_t alignment,
@@ -36,24 +32,26 @@ static weir_status async_held(void *state, bool reset_peak, size_t *held, size_t
 }
 
 static void async_destroy(void *state) {
-    weir_driver.async_destroy(((async *)state)->pool);
+    async *a = state;
+    if (!a->borrowed) {
+        weir_driver.async_destroy(a->pool);
+    }
     free(state);
 }
 
 weir_status weir_async_create_sized(size_t options_size, const weir_async_options *options,
                                     weir_resource **resource) {
-    REQUIRE_ARGUMENT(resource, "the place for the new resource");
-    *resource = NULL;
     weir_async_options chosen;
-    TRY(weir_read_sized(&chosen, sizeof chosen, options, options_size));
+    TRY(weir_read_options(&chosen, sizeof chosen, options, options_size, resource));
     int device = 0;
     TRY(weir_driver_resolve(chosen.device, &device));
     async *a = malloc(sizeof *a);
     if (!a) {
         return FAIL_HOST_MEMORY();
     }
-    a->device = device;
-    weir_status status = weir_driver.async_create(device, chosen.max_bytes, &a->pool);
+    *a = (async){chosen.cuda_pool, chosen.cuda_pool != NULL};
+    weir_status status =
+        a->borrowed ? WEIR_OK : weir_driver.async_create(device, chosen.max_bytes, &a->pool);
     if (status != WEIR_OK) {
         free(a);
         return status;

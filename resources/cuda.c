@@ -24,21 +24,11 @@ static weir_status cuda_free(void *state, void *ptr, size_t bytes, size_t alignm
 
 weir_status weir_cuda_create_sized(size_t options_size, const weir_cuda_options *options,
                                    weir_resource **resource) {
-    REQUIRE_ARGUMENT(resource, "the place for the new resource");
-    *resource = NULL;
-    weir_cuda_options chosen;
-    TRY(weir_read_sized(&chosen, sizeof chosen, options, options_size));
-    int device = 0;
-    TRY(weir_driver_resolve(chosen.device, &device));
-    return weir_ledger_create(
-        &(ledger_source){
-            .table = {.allocate = cuda_allocate, .free = cuda_free, .flags = RESOURCE_CUDA_MALLOC},
-            .state = (void *)(intptr_t)device,
-            .name = "cuda",
-            .device = device,
-            .max_bytes = chosen.max_bytes,
-            .alignment = WEIR_DEFAULT_ALIGNMENT,
-            .ignores_streams = true,
-            .dies_at_reset = true},
-        resource);
+    ledger_source source = {
+        .table = {.allocate = cuda_allocate, .free = cuda_free, .flags = RESOURCE_CUDA_MALLOC},
+        .name = "cuda",
+        .dies_at_reset = true};
+    TRY(weir_ledger_read_options(options_size, options, &source, resource));
+    source.state = (void *)(intptr_t)source.device;
+    return weir_ledger_create(&source, resource);
 }

@@ -3,8 +3,7 @@
 
 weir_status weir_custom_create_sized(size_t table_size, const weir_custom_table *table, void *state,
                                      weir_resource **resource) {
-    REQUIRE_ARGUMENT(resource, "the place for the new resource");
-    *resource = NULL;
+    TRY(weir_clear_result(resource));
     REQUIRE_ARGUMENT(table, "the table");
     ledger_source source = {.state = state, .name = "custom"};
     TRY(weir_read_sized(&source.table, sizeof source.table, table, table_size));

@@ -220,8 +220,12 @@ static weir_status follow(weir_stream stream, const stream_use *use) {
 /* Puts `stream` behind all other work that may use the block. */
 static weir_status order_free(const ledger *l, const request *r, const entry *e,
                               weir_stream stream) {
-    if (r->order == ORDER_DETACHED && !l->source.ignores_streams) {
+    bool must_be_idle = l->source.ignores_streams && (l->base.flags & WEIR_HOST_VISIBLE);
+    if (r->order == ORDER_DETACHED && (must_be_idle || !l->source.ignores_streams)) {
         TRY(weir_driver.device_wait(l->base.device));
+    }
+    if (r->order == ORDER_STREAM && must_be_idle) {
+        TRY(weir_driver.stream_wait(stream));
     }
     if (e->uses && r->order == ORDER_STREAM) {
         TRY(weir_require_plain_stream(stream, "this resource cannot wait for recorded streams"));
@@ -333,7 +337,8 @@ static weir_status ledger_stats(weir_resource *self, bool reset_peaks, weir_stat
 
 static weir_status ledger_trim(weir_resource *self, size_t keep_bytes) {
     ledger *l = (ledger *)self;
-    return l->source.table.trim ? l->source.table.trim(l->source.state, keep_bytes) : WEIR_OK;
+    return l->source.table.trim ? l->source.table.trim(l->source.state, keep_bytes)
+                                : resource_trim(self->upstream, keep_bytes);
 }
 
 static void ledger_pin(weir_resource *self, weir_resource *owner) {
@@ -375,7 +380,7 @@ weir_status weir_ledger_create(const ledger_source *source, weir_resource **reso
         free((void *)buckets);
         return FAIL_HOST_MEMORY();
     }
-    weir_resource_init(&l->base, &ops, NULL);
+    weir_resource_init(&l->base, &ops, source->upstream);
     l->base.device = source->device;
     l->base.flags = (uint32_t)source->table.flags;
     l->source = *source;
@@ -384,4 +389,14 @@ weir_status weir_ledger_create(const ledger_source *source, weir_resource **reso
     pthread_mutex_init(&l->lock, NULL);
     *resource = &l->base;
     return WEIR_OK;
+}
+
+weir_status weir_ledger_read_options(size_t options_size, const weir_cuda_options *options,
+                                     ledger_source *source, weir_resource **resource) {
+    weir_cuda_options chosen;
+    TRY(weir_read_options(&chosen, sizeof chosen, options, options_size, resource));
+    source->max_bytes = chosen.max_bytes;
+    source->alignment = WEIR_DEFAULT_ALIGNMENT;
+    source->ignores_streams = true;
+    return weir_driver_resolve(chosen.device, &source->device);
 }

@@ -35,8 +35,7 @@ static bool drop_reference(weir_resource *resource) {
             if (!last) {
                 return false;
             }
-            weir_resource *keeper = RESOURCE_WITH(resource, pin);
-            keeper->ops->pin(keeper, resource);
+            resource_pin_blocks(resource, resource);
             break;
         }
     }
@@ -56,4 +55,11 @@ weir_status weir_release(weir_resource *resource) {
         resource = upstream;
     }
     return status;
+}
+
+void weir_release_quietly(weir_resource *resource) {
+    weir_failure failure;
+    weir_failure_save(&failure);
+    weir_release(resource);
+    weir_failure_restore(&failure);
 }

@@ -2,7 +2,7 @@ src_sources = files(
   'device.c',
   'driver/cuda.c',
   'driver/cuda_api.c',
-  'driver/cuda_sanitizer.c',
+  'driver/cuda_nvtx.c',
   'driver/host.c',
   'driver/select.c',
   'heap/fit.c',
@@ -15,4 +15,5 @@ src_sources = files(
   'spin.c',
   'status.c',
   'stream.c',
+  'stream_pool.c',
 )

@@ -3,12 +3,7 @@
 
 weir_status weir_resource_or_default(weir_resource **resource) {
     if (unlikely(!*resource)) {
-        *resource = weir_default_resource();
-        if (!*resource) {
-            /* Say why with the right status: no back end, or else no room for the default. */
-            TRY(weir_driver_start());
-            return WEIR_OUT_OF_MEMORY;
-        }
+        return weir_default_of(0, resource);
     }
     return WEIR_OK;
 }
@@ -20,15 +15,6 @@ weir_status weir_fail_mismatch(uintptr_t mark, size_t bytes, const request *r) {
                     r->ptr);
     }
     return FAIL(WEIR_WRONG_SIZE, "%p has %zu bytes, not %zu", r->ptr, bytes, r->bytes);
-}
-
-static inline weir_status check_alignment(size_t alignment) {
-    if (unlikely(alignment == 0 || (alignment & (alignment - 1)) ||
-                 alignment > WEIR_MAX_ALIGNMENT)) {
-        return FAIL(WEIR_BAD_ALIGNMENT, "the alignment %zu is not a power of two up to %zu",
-                    alignment, WEIR_MAX_ALIGNMENT);
-    }
-    return WEIR_OK;
 }
 
 static inline weir_status check_size(size_t bytes) {
@@ -164,8 +150,7 @@ weir_status weir_resource_realloc(weir_resource *resource, void **ptr, size_t ol
                  .stream = stream,
                  .owner = resource};
     bool done = false;
-    weir_resource *layer = RESOURCE_WITH(resource, resize);
-    TRY(layer->ops->resize(layer, &r, new_bytes, &done));
+    TRY(resource_resize(resource, &r, new_bytes, &done));
     if (!done) {
         return move_by_copy(&r, new_bytes, ptr);
     }
@@ -179,17 +164,15 @@ weir_status weir_record_stream(weir_resource *resource, void *ptr, weir_stream s
     if (!ptr) {
         return WEIR_OK;
     }
-    weir_resource *layer = RESOURCE_WITH(resource, record_stream);
-    return layer->ops->record_stream(
-        layer,
+    return resource_record_stream(
+        resource,
         &(request){.ptr = ptr, .bytes = WEIR_SIZE_UNKNOWN, .stream = stream, .owner = resource});
 }
 
 static weir_status read_stats(weir_resource *resource, bool reset_peaks, weir_stats *stats) {
     REQUIRE_RUNNING();
     TRY(weir_resource_or_default(&resource));
-    weir_resource *layer = RESOURCE_WITH(resource, stats);
-    return layer->ops->stats(layer, reset_peaks, stats);
+    return resource_stats(resource, reset_peaks, stats);
 }
 
 weir_status weir_get_stats_sized(size_t stats_size, weir_resource *resource, weir_stats *stats) {
@@ -207,10 +190,5 @@ weir_status weir_reset_peaks(weir_resource *resource) {
 weir_status weir_trim(weir_resource *resource, size_t keep_bytes) {
     REQUIRE_RUNNING();
     TRY(weir_resource_or_default(&resource));
-    for (; resource; resource = resource->upstream) {
-        if (resource->ops->trim) {
-            TRY(resource->ops->trim(resource, keep_bytes));
-        }
-    }
-    return WEIR_OK;
+    return resource_trim(resource, keep_bytes);
 }

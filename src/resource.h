@@ -53,7 +53,9 @@ typedef struct resource_ops {
     weir_status (*size)(weir_resource *self, request *r);
     weir_status (*record_stream)(weir_resource *self, request *r);
     weir_status (*stats)(weir_resource *self, bool reset_peaks, weir_stats *stats);
+    /** These two pass the call on to the layers below. */
     weir_status (*trim)(weir_resource *self, size_t keep_bytes);
+    weir_status (*flush)(weir_resource *self);
     /** Calls resource_pin() for each live block. */
     void (*pin)(weir_resource *self, weir_resource *owner);
 } resource_ops;
@@ -77,8 +79,37 @@ struct weir_resource {
 /** Fills the common part, with one reference. Device and flags come from `upstream`, if any. */
 void weir_resource_init(weir_resource *self, const resource_ops *ops, weir_resource *upstream);
 
+/** Starts a constructor: checks the place for its result, and clears it. */
+static inline weir_status weir_clear_result(weir_resource **resource) {
+    REQUIRE_ARGUMENT(resource, "the place for the new resource");
+    *resource = NULL;
+    return WEIR_OK;
+}
+
+/** The same, and then weir_read_sized(). */
+static inline weir_status weir_read_options(void *to, size_t to_size, const void *from,
+                                            size_t from_size, weir_resource **resource) {
+    TRY(weir_clear_result(resource));
+    return weir_read_sized(to, to_size, from, from_size);
+}
+
+static inline weir_status check_alignment(size_t alignment) {
+    if (unlikely(alignment == 0 || (alignment & (alignment - 1)) ||
+                 alignment > WEIR_MAX_ALIGNMENT)) {
+        return FAIL(WEIR_BAD_ALIGNMENT, "the alignment %zu is not a power of two up to %zu",
+                    alignment, WEIR_MAX_ALIGNMENT);
+    }
+    return WEIR_OK;
+}
+
+/** weir_release() on the way out of a failure, whose sentence it keeps. */
+void weir_release_quietly(weir_resource *resource);
+
 /** For a resource that is let go once CUDA is gone, and so can never be destroyed. */
 void weir_resource_leave_standing(weir_resource *resource);
+
+/** A device's default resource, borrowed. */
+weir_status weir_default_of(weir_device device, weir_resource **resource);
 
 /** The resource that NULL stands for. */
 weir_status weir_resource_or_default(weir_resource **resource);
@@ -90,7 +121,7 @@ weir_status weir_resource_realloc(weir_resource *resource, void **ptr, size_t ol
 /** Runs a free that its caller has filled in, owner included. */
 weir_status weir_resource_free(request *r);
 
-/** The first layer from `self` down that has this operation. */
+/** The first layer from `self` down that has this operation. A keeper has all but `flush`. */
 #define RESOURCE_WITH(self, op) resource_with(self, offsetof(resource_ops, op))
 
 static inline weir_resource *resource_with(weir_resource *self, size_t offset) {
@@ -103,6 +134,39 @@ static inline weir_resource *resource_with(weir_resource *self, size_t offset) {
 static inline weir_status resource_size(weir_resource *self, request *r) {
     self = RESOURCE_WITH(self, size);
     return self->ops->size(self, r);
+}
+
+static inline weir_status resource_resize(weir_resource *self, request *r, size_t new_bytes,
+                                          bool *done) {
+    self = RESOURCE_WITH(self, resize);
+    return self->ops->resize(self, r, new_bytes, done);
+}
+
+static inline weir_status resource_record_stream(weir_resource *self, request *r) {
+    self = RESOURCE_WITH(self, record_stream);
+    return self->ops->record_stream(self, r);
+}
+
+static inline weir_status resource_stats(weir_resource *self, bool reset_peaks, weir_stats *stats) {
+    self = RESOURCE_WITH(self, stats);
+    return self->ops->stats(self, reset_peaks, stats);
+}
+
+static inline void resource_pin_blocks(weir_resource *self, weir_resource *owner) {
+    self = RESOURCE_WITH(self, pin);
+    self->ops->pin(self, owner);
+}
+
+static inline weir_status resource_trim(weir_resource *self, size_t keep_bytes) {
+    self = self ? RESOURCE_WITH(self, trim) : NULL;
+    return self ? self->ops->trim(self, keep_bytes) : WEIR_OK;
+}
+
+static inline weir_status resource_flush(weir_resource *self) {
+    while (self && !self->ops->flush) {
+        self = self->upstream;
+    }
+    return self ? self->ops->flush(self) : WEIR_OK;
 }
 
 /* A keeper stores a block's owner as a mark: the pointer, with bit 0 set once it is pinned.

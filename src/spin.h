@@ -8,6 +8,9 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+/** Data that different threads write stands this far apart. CPUs fetch lines in pairs. */
+enum { CACHE_LINES_APART = 128 };
+
 typedef atomic_bool spin_lock;
 
 static inline void spin_pause(void) {

@@ -47,6 +47,8 @@ const char *weir_status_name(weir_status status) {
         NAME(WEIR_SHUTDOWN)
         NAME(WEIR_CAPTURING)
         NAME(WEIR_DEVICE_RESET)
+        NAME(WEIR_UNSUPPORTED)
+        NAME(WEIR_OVERRUN)
     }
     return "an unknown status";
 }

@@ -2,55 +2,91 @@
 
 #include <stdio.h>
 
-const char *const stack_recipes[] = {
-    "cuda",
-    "async",
-    "pool",
-    "custom pool",
-    "pool cuda",
-    "pool async",
-    "pool pool",
-    "pool custom cuda",
-    "tolerant pool",
-    "tolerant cuda",
-    "logging pool",
-    "logging async",
-    "tolerant logging pool",
-    "logging tolerant pool cuda",
-    "pool logging tolerant cuda",
-};
-const size_t stack_recipe_count = COUNT_OF(stack_recipes);
+#define POOL "pool max_bytes=1GiB"
+#define LOGGING "logging path=/dev/null"
+/* The suites ask for terabytes, which must never reach CUDA as pinned or managed memory. */
+#define PINNED "pinned max_bytes=1GiB"
+#define MANAGED "managed max_bytes=1GiB"
 
-static weir_status layer_create(const char *name, weir_resource *upstream, weir_resource **layer) {
-    if (strncmp(name, "cuda", 4) == 0) {
-        return weir_cuda_create(NULL, layer);
-    }
-    if (strncmp(name, "async", 5) == 0) {
-        return weir_async_create(NULL, layer);
-    }
-    if (strncmp(name, "pool", 4) == 0) {
-        return weir_pool_create(upstream, &(weir_pool_options){.max_bytes = GIB}, layer);
-    }
-    if (strncmp(name, "tolerant", 8) == 0) {
-        return weir_shutdown_tolerant_create(upstream, layer);
-    }
-    if (strncmp(name, "logging", 7) == 0) {
-        return weir_logging_create(upstream, &(weir_logging_options){.path = "/dev/null"}, layer);
-    }
-    return forwarder_create(upstream, layer);
+static const stack_recipe recipes[] = {
+    {"cuda", 0},
+    {"async", 0},
+    {"view", 0},
+    {PINNED, 0},
+    {MANAGED, 0},
+    {"system max_bytes=1GiB", NEEDS_PAGEABLE},
+    {POOL, CAPTURES},
+    {"custom " POOL, 0},
+    {POOL " cuda", CAPTURES},
+    {POOL " async", CAPTURES},
+    {POOL " " PINNED, CAPTURES},
+    {POOL " prefetch " MANAGED, CAPTURES},
+    {POOL " " POOL, CAPTURES},
+    {POOL " custom cuda", CAPTURES},
+    {"shutdown_tolerant " POOL, CAPTURES},
+    {"shutdown_tolerant cuda", 0},
+    {LOGGING " " POOL, CAPTURES},
+    {LOGGING " async", 0},
+    {"shutdown_tolerant " LOGGING " " POOL, CAPTURES},
+    {LOGGING " shutdown_tolerant " POOL " cuda", CAPTURES},
+    {POOL " " LOGGING " shutdown_tolerant cuda", CAPTURES},
+    {"limiting max_bytes=1GiB pool", CAPTURES},
+    {"statistics " POOL, CAPTURES},
+    {"tracking " POOL, CAPTURES},
+    {"aligned alignment=4KiB threshold_bytes=2000 " POOL, CAPTURES},
+    {"retrying " POOL, CAPTURES},
+    {"fallback " POOL " else " MANAGED, CAPTURES},
+    {"fallback limiting max_bytes=1MiB " POOL " else " POOL, CAPTURES | ADDS_PEAKS},
+    {"prefetch " POOL " " MANAGED, CAPTURES},
+    {"thread_safe custom cuda", 0},
+    {"guard " POOL, 0},
+    {"guard zone_bytes=100 " POOL " " PINNED, 0},
+    {"nvtx tracking statistics limiting max_bytes=1GiB " LOGGING " thread_safe prefetch cuda", 0},
+};
+
+static bool retry_once(void *state, size_t bytes, uint64_t failures) {
+    (void)state, (void)bytes;
+    return failures == 1 && strstr(weir_last_error(), "no room");
 }
 
-weir_status stack_create(const char *recipe, weir_resource **stack) {
-    *stack = NULL;
-    weir_status status = WEIR_OK;
-    for (const char *word = recipe + strlen(recipe); word-- > recipe && status == WEIR_OK;) {
-        if (word == recipe || word[-1] == ' ') {
-            weir_resource *upstream = *stack;
-            status = layer_create(word, upstream, stack);
-            weir_release(upstream);
-        }
+/* Builds from the word that the stack text lacks, if any, down. */
+static weir_status create_top(const char *text, weir_resource **stack) {
+    if (strcmp(text, "view") == 0) {
+        return weir_async_create(&(weir_async_options){.cuda_pool = rig_cuda_pool()}, stack);
+    }
+    const char *custom = strstr(text, "custom ");
+    bool retrying = strncmp(text, "retrying ", strlen("retrying ")) == 0;
+    if (!custom && !retrying) {
+        return weir_stack_create(text, NULL, stack);
+    }
+    weir_resource *below = NULL;
+    weir_status status = weir_stack_create(strchr(custom ? custom : text, ' '), NULL, &below);
+    if (status == WEIR_OK) {
+        status = custom
+                     ? forwarder_create(below, stack)
+                     : weir_failure_callback_create(
+                           below, &(weir_failure_callback_options){.callback = retry_once}, stack);
+    }
+    weir_release(below);
+    return status;
+}
+
+weir_status stack_create(const stack_recipe *recipe, weir_resource **stack) {
+    weir_status status = create_top(recipe->text, stack);
+    if (status == WEIR_OK && strstr(recipe->text, " custom ")) {
+        weir_resource *custom = *stack;
+        status = recipe->traits & CAPTURES
+                     ? weir_pool_create(custom, &(weir_pool_options){.max_bytes = GIB}, stack)
+                     : weir_thread_safe_create(custom, stack);
+        weir_release(custom);
     }
     return status;
+}
+
+weir_resource *stack_from(const char *text) {
+    weir_resource *stack = NULL;
+    assert_ok(weir_stack_create(text, NULL, &stack));
+    return stack;
 }
 
 weir_resource *stack_of(void **state) {
@@ -65,12 +101,20 @@ int run_on_every_stack(const struct CMUnitTest *tests, size_t count) {
     }
     enum { MOST = 1024 };
     static struct CMUnitTest all[MOST];
-    static char names[MOST][128];
-    for (size_t i = 0; i < count * stack_recipe_count; i++) {
-        all[i] = tests[i % count];
-        all[i].initial_state = (void *)stack_recipes[i / count];
-        (void)snprintf(names[i], sizeof names[i], "%s (%s)", all[i].name, stack_recipes[i / count]);
-        all[i].name = names[i];
+    static char names[MOST][256];
+    bool pageable = rig_reach_pageable(true);
+    size_t total = 0;
+    for (const stack_recipe *recipe = recipes; recipe < recipes + COUNT_OF(recipes); recipe++) {
+        for (size_t i = 0; i < count && (pageable || !(recipe->traits & NEEDS_PAGEABLE)); i++) {
+            all[total] = tests[i];
+            all[total].initial_state = (void *)recipe;
+            (void)snprintf(names[total], sizeof *names, "%s (%s)", tests[i].name, recipe->text);
+            all[total].name = names[total];
+            total++;
+        }
     }
-    return _cmocka_run_group_tests("stacks", all, count * stack_recipe_count, NULL, NULL) != 0;
+    if (getenv("WEIR_TEST_FILTER")) {
+        cmocka_set_test_filter(getenv("WEIR_TEST_FILTER"));
+    }
+    return _cmocka_run_group_tests("stacks", all, total, NULL, NULL) != 0;
 }

@@ -4,16 +4,28 @@
 
 #include "tests/support.h"
 
-/** A recipe names layers from the top down, such as "logging pool cuda". */
-extern const char *const stack_recipes[];
-extern const size_t stack_recipe_count;
+enum { CAPTURES = 1, ADDS_PEAKS = 2, NEEDS_PAGEABLE = 4 };
+
+typedef struct stack_recipe {
+    /** Stack text, which may have one of the words "view", "custom" and "retrying" too. */
+    const char *text;
+    unsigned traits;
+} stack_recipe;
+
+static inline bool stack_has(void **state, unsigned trait) {
+    return ((const stack_recipe *)*state)->traits & trait;
+}
 
 /** Fails like any constructor, and then leaves nothing behind. */
-weir_status stack_create(const char *recipe, weir_resource **stack);
+weir_status stack_create(const stack_recipe *recipe, weir_resource **stack);
 
-/** Runs each test once for each recipe, which it gets as its state. */
+/** Runs each test once for each recipe, which it gets as its state. WEIR_TEST_FILTER, a pattern
+ * with `*`, picks some by name. */
 int run_on_every_stack(const struct CMUnitTest *tests, size_t count);
 
 weir_resource *stack_of(void **state);
+
+/** Builds a stack from its text. */
+weir_resource *stack_from(const char *text);
 
 #endif

@@ -37,7 +37,7 @@ TEST(random_blocks_keep_their_data) {
         assert_int_equal(stats_of(r).live_bytes, live_bytes);
     }
     weir_stats stats = stats_of(r);
-    assert_int_equal(stats.peak_live_bytes, peak);
+    assert_in_range(stats.peak_live_bytes, peak, peak + (stack_has(state, ADDS_PEAKS) ? MIB : 0));
     assert_int_equal(stats.live_blocks, 0);
     assert_true(stats.peak_held_bytes >= peak && stats.allocations > STEPS / 3);
     assert_ok(weir_stream_wait(stream));
@@ -253,7 +253,7 @@ TEST(a_capture_is_served_or_refused_intact) {
     void *ptr = NULL;
     rig_capture_begin(stream, RIG_GLOBAL);
     weir_status status = weir_alloc(r, MIB, stream, &ptr);
-    if (strstr(*state, "pool") && strncmp(*state, "custom", 6) != 0) {
+    if (stack_has(state, CAPTURES)) {
         assert_ok(status);
         rig_write(stream, ptr, MIB, 1);
         assert_ok(weir_free(r, ptr, MIB, stream));

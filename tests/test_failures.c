@@ -52,12 +52,12 @@ static void capture(weir_resource *r, weir_stream stream) {
     rig_graph_destroy(graph);
 }
 
-static void scenario(const char *recipe, weir_stream a, weir_stream b) {
+static void scenario(const stack_recipe *recipe, weir_stream a, weir_stream b) {
     weir_resource *r = NULL;
     RETRY(stack_create(recipe, &r));
     share_between_streams(r, a, b);
     resize_past_a_neighbour(r, a);
-    if (strncmp(recipe, "pool", 4) == 0) {
+    if (recipe->traits & CAPTURES) {
         capture(r, b);
     }
     RETRY(weir_trim(r, 4 * MIB));

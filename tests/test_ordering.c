@@ -1,6 +1,6 @@
 /* The pool hands no memory to a stream while another may still use it. */
 #include "tests/per_thread.h"
-#include "tests/support.h"
+#include "tests/stacks.h"
 
 #define ROOM (16 * MIB)
 
@@ -224,7 +224,7 @@ TEST(a_full_pool_waits_for_a_recorded_stream) {
 }
 
 TEST(the_cpu_gets_pinned_memory_only_when_it_is_idle) {
-    weir_resource *pool = pool_over(rig_pinned_resource(), 0);
+    weir_resource *pool = stack_from("pool pinned");
     weir_stream a = rig_stream();
     void *p = must_alloc(pool, 4 * KIB, a);
     rig_host_write(p, 4 * KIB, 1);

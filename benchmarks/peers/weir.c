@@ -1,4 +1,4 @@
-/* weir's pool with default options, and the default resource as NULL names it. */
+/* A weir stack from its text, or the default resource as NULL names it. */
 #include <string.h>
 
 #include <weir/weir.h>
@@ -7,10 +7,11 @@
 #include "tools/player.h"
 
 static bool create(const char *variant, allocator *made) {
-    weir_resource *pool = NULL;
-    bool ready = strcmp(variant, "default") == 0 ? weir_default_resource() != NULL
-                                                 : weir_pool_create(NULL, NULL, &pool) == WEIR_OK;
-    *made = allocator_of(pool);
+    weir_resource *stack = NULL;
+    bool ready = strcmp(variant, "default") == 0
+                     ? weir_default_resource() != NULL
+                     : weir_stack_create(variant, NULL, &stack) == WEIR_OK;
+    *made = allocator_of(stack);
     return ready;
 }
 

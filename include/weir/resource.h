@@ -95,8 +95,9 @@ WEIR_API weir_status weir_reset_peaks(weir_resource *resource);
 WEIR_API weir_status weir_trim(weir_resource *resource, size_t keep_bytes);
 
 /**
- * A device's default resource: at first a shutdown-tolerant pool that starts empty. The result is
- * borrowed and lives until exit. It is NULL, with weir_last_error() set, if there is no device.
+ * A device's default resource: at first a shutdown-tolerant pool that starts empty, or the stack
+ * in `WEIR_RESOURCE`, logged to `WEIR_LOG_FILE` if that is set. The result is borrowed and lives
+ * until exit. It is NULL, with weir_last_error() set, if it cannot be made.
  */
 WEIR_API weir_resource *weir_default_resource(void);
 WEIR_API weir_resource *weir_device_default_resource(weir_device device);

@@ -12,8 +12,10 @@
 #include <weir/pool.h>
 #include <weir/resource.h>
 #include <weir/stack.h>
+#include <weir/statistics.h>
 #include <weir/status.h>
 #include <weir/stream.h>
+#include <weir/tracking.h>
 #include <weir/types.h>
 #include <weir/vector.h>
 

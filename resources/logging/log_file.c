@@ -2,43 +2,23 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "src/spin.h"
-
-/* Above FLUSH_BYTES there is room for the lines of calls that were under way when a write failed.
- */
-enum { LINE_BYTES = 128, FLUSH_BYTES = 64 << 10, BUFFER_BYTES = 4 * FLUSH_BYTES };
+enum { LINE_BYTES = 128, FLUSH_BYTES = 64 << 10 };
 
 struct log_file {
-    spin_lock lock;
-    bool flush_each_line;
     bool failing;
     int descriptor;
     uint64_t lost_lines;
     time_t second;
     char clock[sizeof "00:00:00."]; /* The time of day at `second`. */
-    size_t used;
+    size_t used, capacity;
     char *path;
-    log_file *next;
-    char buffer[BUFFER_BYTES];
+    char buffer[]; /* Only a failing file fills it above FLUSH_BYTES. */
 };
-
-static pthread_mutex_t open_logs_lock = PTHREAD_MUTEX_INITIALIZER;
-static log_file *open_logs;
-static bool flushes_at_exit;
-
-void weir_log_lock(log_file *log) {
-    spin_acquire(&log->lock);
-}
-
-void weir_log_unlock(log_file *log) {
-    spin_release(&log->lock);
-}
 
 weir_status weir_log_flush(log_file *log) {
     size_t done = 0;
@@ -64,16 +44,13 @@ weir_status weir_log_flush(log_file *log) {
     return WEIR_OK;
 }
 
-weir_status weir_log_ready(log_file *log) {
-    return unlikely(log->failing) ? weir_log_flush(log) : WEIR_OK;
+bool weir_log_is_failing(const log_file *log) {
+    return log->failing;
 }
 
-uint32_t weir_log_thread(void) {
-    static _Thread_local uint32_t id;
-    if (!id) {
-        id = (uint32_t)gettid();
-    }
-    return id;
+void weir_log_lose_line(log_file *log) {
+    log->lost_lines++;
+    log->failing = true;
 }
 
 /* A line is built from its end, which is the order in which digits come. It takes a fifth of the
@@ -93,71 +70,43 @@ static inline char *put_text(char *end, const char *text, size_t length) {
 
 #define PUT(end, literal) put_text(end, literal, sizeof(literal) - 1)
 
-static char *put_time(log_file *log, char *end) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    if (now.tv_sec != log->second) {
+static char *put_time(log_file *log, char *end, uint64_t ns) {
+    time_t second = (time_t)(ns / 1000000000);
+    if (second != log->second) {
         struct tm local;
-        log->second = now.tv_sec;
-        (void)strftime(log->clock, sizeof log->clock, "%H:%M:%S.",
-                       localtime_r(&now.tv_sec, &local));
+        log->second = second;
+        (void)strftime(log->clock, sizeof log->clock, "%H:%M:%S.", localtime_r(&second, &local));
     }
-    return PUT(put_number(end, (uint64_t)now.tv_nsec / 1000, 10, 6), log->clock);
+    return PUT(put_number(end, ns % 1000000000 / 1000, 10, 6), log->clock);
 }
 
-void weir_log_append(log_file *log, uint32_t thread, log_action action, const request *r) {
+void weir_log_append(log_file *log, const log_event *event, uint64_t ns) {
     char line[LINE_BYTES];
     char *at = PUT(line + sizeof line, "\n");
-    at = put_number(at, (uintptr_t)r->stream, 16, 1);
-    at = r->stream ? PUT(at, ",0x") : PUT(at, ",");
-    at = PUT(put_number(at, r->bytes, 10, 1), ",");
-    if (action == LOG_FAILURE) {
+    at = put_number(at, (uintptr_t)event->stream, 16, 1);
+    at = event->stream ? PUT(at, ",0x") : PUT(at, ",");
+    at = PUT(put_number(at, event->bytes, 10, 1), ",");
+    if (event->action == LOG_FAILURE) {
         at = PUT(at, ",allocate failure,(nil)");
     } else {
-        at = put_number(at, (uintptr_t)r->ptr, 16, 1);
-        at = action == LOG_FREE ? PUT(at, ",free,0x") : PUT(at, ",allocate,0x");
+        at = put_number(at, (uintptr_t)event->ptr, 16, 1);
+        at = event->action == LOG_FREE ? PUT(at, ",free,0x") : PUT(at, ",allocate,0x");
     }
-    at = put_number(PUT(put_time(log, at), ","), thread, 10, 1);
+    at = put_number(PUT(put_time(log, at, ns), ","), event->thread, 10, 1);
 
     size_t length = (size_t)(line + sizeof line - at);
-    if (length > BUFFER_BYTES - log->used) {
-        log->lost_lines++;
+    if (length > log->capacity - log->used) {
+        weir_log_lose_line(log);
         return;
     }
     memcpy(log->buffer + log->used, at, length);
     log->used += length;
-    if (log->used >= FLUSH_BYTES || log->flush_each_line) {
+    if (log->used >= FLUSH_BYTES && !log->failing) {
         weir_failure failure; /* The call that is being logged may have failed too. */
         weir_failure_save(&failure);
         weir_log_flush(log);
         weir_failure_restore(&failure);
     }
-}
-
-static void flush_at_exit(void) {
-    if (weir_process_state == PROCESS_FORKED) {
-        return; /* The buffered lines are the parent's to write. */
-    }
-    pthread_mutex_lock(&open_logs_lock);
-    for (log_file *log = open_logs; log; log = log->next) {
-        weir_log_lock(log);
-        log->flush_each_line = true; /* Later handlers and destructors may still free. */
-        weir_log_flush(log);
-        weir_log_unlock(log);
-    }
-    pthread_mutex_unlock(&open_logs_lock);
-}
-
-static weir_status enlist(log_file *log) {
-    pthread_mutex_lock(&open_logs_lock);
-    flushes_at_exit = flushes_at_exit || atexit(flush_at_exit) == 0;
-    bool listed = flushes_at_exit;
-    if (listed) {
-        log->next = open_logs;
-        open_logs = log;
-    }
-    pthread_mutex_unlock(&open_logs_lock);
-    return listed ? WEIR_OK : FAIL_HOST_MEMORY();
 }
 
 static weir_status start_file(log_file *log) {
@@ -169,23 +118,21 @@ static weir_status start_file(log_file *log) {
     log->used = sizeof header - 1;
     memcpy(log->buffer, header, log->used);
     weir_status status = weir_log_flush(log);
-    if (status == WEIR_OK) {
-        status = enlist(log);
-    }
     if (status != WEIR_OK) {
         close(log->descriptor);
     }
     return status;
 }
 
-weir_status weir_log_open(const char *path, bool flush_each_line, log_file **log) {
+weir_status weir_log_open(const char *path, size_t backlog, log_file **log) {
     size_t path_bytes = strlen(path) + 1;
-    log_file *made = calloc(1, sizeof *made + path_bytes);
+    size_t capacity = ((size_t)2 * FLUSH_BYTES) + (backlog * LINE_BYTES);
+    log_file *made = malloc(sizeof *made + capacity + path_bytes);
     if (!made) {
         return FAIL_HOST_MEMORY();
     }
-    made->path = memcpy(made + 1, path, path_bytes);
-    made->flush_each_line = flush_each_line;
+    *made = (log_file){.capacity = capacity, .path = made->buffer + capacity};
+    memcpy(made->path, path, path_bytes);
     weir_status status = start_file(made);
     if (status != WEIR_OK) {
         free(made);
@@ -196,14 +143,6 @@ weir_status weir_log_open(const char *path, bool flush_each_line, log_file **log
 }
 
 weir_status weir_log_close(log_file *log) {
-    pthread_mutex_lock(&open_logs_lock);
-    log_file **link = &open_logs;
-    while (*link != log) {
-        link = &(*link)->next;
-    }
-    *link = log->next;
-    pthread_mutex_unlock(&open_logs_lock);
-
     weir_status status = weir_log_flush(log);
     if (close(log->descriptor) != 0 && status == WEIR_OK) {
         status = FAIL(WEIR_IO_ERROR, "the log %s cannot be closed: %s", log->path, strerror(errno));

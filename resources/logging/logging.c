@@ -1,175 +1,92 @@
-/*
- * The logging adaptor. It holds no lock while its upstream runs, and logs a free only once it has
- * succeeded. By then another thread may have been given the same memory. So frees under way are
- * listed, and an allocation that overlaps one writes that free's line before its own.
- */
+/* The logging adaptor. It holds no lock while its upstream runs. */
 #include <stdlib.h>
 
-#include <weir/adaptors.h>
-
-#include "resources/logging/log_file.h"
-
-typedef struct pending_free {
-    struct pending_free *next;
-    request block;
-    uint32_t thread;
-    bool logged;
-} pending_free;
+#include "resources/adaptors/adaptor.h"
+#include "resources/logging/journal.h"
 
 typedef struct logger {
     weir_resource base;
-    log_file *log;
-    pending_free *pending; /* Under the log's lock. */
+    journal *journal;
 } logger;
 
-static void log_allocation(logger *l, const request *r) {
-    uintptr_t start = (uintptr_t)r->ptr;
-    for (pending_free *p = l->pending; p; p = p->next) {
-        uintptr_t freed = (uintptr_t)p->block.ptr;
-        if (!p->logged && freed < start + r->bytes && start < freed + p->block.bytes) {
-            weir_log_append(l->log, p->thread, LOG_FREE, &p->block);
-            p->logged = true;
-        }
-    }
-    weir_log_append(l->log, weir_log_thread(), LOG_ALLOCATE, r);
-}
-
 static weir_status logger_allocate(weir_resource *self, request *r) {
-    logger *l = (logger *)self;
-    weir_status status = self->upstream->ops->allocate(self->upstream, r);
-    weir_log_lock(l->log);
-    weir_status ready = weir_log_ready(l->log);
-    if (ready == WEIR_OK && status == WEIR_OK) {
-        log_allocation(l, r);
-    } else if (ready == WEIR_OK) {
-        weir_log_append(l->log, weir_log_thread(), LOG_FAILURE, r);
+    journal *j = ((logger *)self)->journal;
+    TRY(weir_journal_ready(j));
+    weir_status status = pass_allocate(self, r);
+    weir_status logged = weir_journal_add(j, status == WEIR_OK ? LOG_ALLOCATE : LOG_FAILURE, r);
+    if (unlikely(logged != WEIR_OK && status == WEIR_OK)) {
+        weir_undo_allocation(self->upstream, r);
     }
-    weir_log_unlock(l->log);
-    if (unlikely(ready != WEIR_OK && status == WEIR_OK)) {
-        self->upstream->ops->free(self->upstream, r);
-        if (r->unpins) {
-            weir_release(r->owner);
-        }
-    }
-    return ready != WEIR_OK ? ready : status;
+    return logged != WEIR_OK ? logged : status;
 }
 
 /* Another thread may have to write the line, so the size must be known beforehand. */
-static weir_status begin_free(logger *l, request *r, pending_free *p) {
-    if (r->bytes == WEIR_SIZE_UNKNOWN && !process_is_over()) {
-        TRY(resource_size(l->base.upstream, r));
+static weir_status begin_free(weir_resource *self, request *r, pending_free *p) {
+    if (unlikely(r->bytes == WEIR_SIZE_UNKNOWN) && !process_is_over()) {
+        TRY(resource_size(self->upstream, r));
     }
-    *p = (pending_free){.block = *r, .thread = weir_log_thread()};
-    if (r->bytes == WEIR_SIZE_UNKNOWN) {
-        p->block.bytes = 0; /* Past the end of CUDA, nobody can be asked. */
-    }
-    weir_log_lock(l->log);
-    weir_status status = weir_log_ready(l->log);
-    if (status == WEIR_OK) {
-        p->next = l->pending;
-        l->pending = p;
-    }
-    weir_log_unlock(l->log);
-    return status;
-}
-
-/* Call with the lock held. */
-static void end_free(logger *l, pending_free *p, bool happened) {
-    pending_free **link = &l->pending;
-    while (*link != p) {
-        link = &(*link)->next;
-    }
-    *link = p->next;
-    if (happened && !p->logged) {
-        weir_log_append(l->log, p->thread, LOG_FREE, &p->block);
-    }
+    return weir_journal_begin_free(((logger *)self)->journal, r, p);
 }
 
 static weir_status logger_free(weir_resource *self, request *r) {
-    logger *l = (logger *)self;
-    if (weir_process_state == PROCESS_FORKED) {
-        return self->upstream->ops->free(self->upstream, r);
+    if (in_forked_child()) {
+        return pass_free(self, r);
     }
+    journal *j = ((logger *)self)->journal;
     pending_free p;
-    TRY(begin_free(l, r, &p));
-    weir_status status = self->upstream->ops->free(self->upstream, r);
-    weir_log_lock(l->log);
-    end_free(l, &p, status == WEIR_OK || status == WEIR_SHUTDOWN);
-    weir_log_unlock(l->log);
+    TRY(begin_free(self, r, &p));
+    weir_status status = pass_free(self, r);
+    weir_journal_end_free(j, &p, counts_as_freed(status));
     return status;
 }
 
 /* The format has no resize, so one appears as a free and an allocation. */
 static weir_status logger_resize(weir_resource *self, request *r, size_t new_bytes, bool *done) {
-    logger *l = (logger *)self;
+    journal *j = ((logger *)self)->journal;
     pending_free p;
-    TRY(begin_free(l, r, &p));
-    weir_resource *layer = RESOURCE_WITH(self->upstream, resize);
-    weir_status status = layer->ops->resize(layer, r, new_bytes, done);
-    weir_log_lock(l->log);
-    end_free(l, &p, *done);
+    TRY(begin_free(self, r, &p));
+    weir_status status = resource_resize(self->upstream, r, new_bytes, done);
+    weir_journal_end_free(j, &p, *done);
     if (*done) {
-        log_allocation(l, &(request){.ptr = r->ptr, .bytes = new_bytes, .stream = r->stream});
+        weir_journal_add_or_lose(
+            j, LOG_ALLOCATE, &(request){.ptr = r->ptr, .bytes = new_bytes, .stream = r->stream});
     }
-    weir_log_unlock(l->log);
     return status;
+}
+
+static weir_status logger_flush(weir_resource *self) {
+    TRY(weir_journal_flush(((logger *)self)->journal));
+    return resource_flush(self->upstream);
 }
 
 static weir_status logger_destroy(weir_resource *self) {
-    logger *l = (logger *)self;
-    /* A free whose block did not pin this adaptor may still be on its way out. */
-    for (bool busy = true; busy;) {
-        weir_log_lock(l->log);
-        busy = l->pending != NULL;
-        weir_log_unlock(l->log);
-    }
-    weir_status status = weir_log_close(l->log);
-    free(l);
+    journal *j = ((logger *)self)->journal;
+    weir_status status = j ? weir_journal_close(j) : WEIR_OK;
+    free(self);
     return status;
 }
-
-static const resource_ops logger_ops = {.allocate = logger_allocate,
-                                        .free = logger_free,
-                                        .destroy = logger_destroy,
-                                        .resize = logger_resize};
 
 weir_status weir_logging_create_sized(size_t options_size, weir_resource *upstream,
                                       const weir_logging_options *options,
                                       weir_resource **resource) {
-    REQUIRE_ARGUMENT(resource, "the place for the new resource");
-    *resource = NULL;
+    static const resource_ops ops = {.allocate = logger_allocate,
+                                     .free = logger_free,
+                                     .destroy = logger_destroy,
+                                     .resize = logger_resize,
+                                     .flush = logger_flush};
     weir_logging_options chosen;
-    TRY(weir_read_sized(&chosen, sizeof chosen, options, options_size));
+    TRY(weir_read_options(&chosen, sizeof chosen, options, options_size, resource));
     REQUIRE_ARGUMENT(chosen.path, "the log's path");
-    REQUIRE_RUNNING();
-    TRY(weir_resource_or_default(&upstream));
-    logger *l = calloc(1, sizeof *l);
-    if (!l) {
-        return FAIL_HOST_MEMORY();
-    }
-    weir_status status = weir_log_open(chosen.path, chosen.flush_each_line, &l->log);
-    if (status != WEIR_OK) {
-        free(l);
-        return status;
-    }
-    weir_resource_init(&l->base, &logger_ops, upstream);
-    *resource = &l->base;
-    return WEIR_OK;
+    TRY(weir_adaptor_create(sizeof(logger), &ops, upstream, resource));
+    return weir_adaptor_finish(
+        weir_journal_open(chosen.path, chosen.flush_each_line, &((logger *)*resource)->journal),
+        resource);
 }
 
 weir_status weir_logging_flush(weir_resource *resource) {
-    if (weir_process_state == PROCESS_FORKED) {
+    if (in_forked_child()) {
         return FAIL_SHUTDOWN();
     }
     TRY(weir_resource_or_default(&resource));
-    for (; resource; resource = resource->upstream) {
-        if (resource->ops == &logger_ops) {
-            log_file *log = ((logger *)resource)->log;
-            weir_log_lock(log);
-            weir_status status = weir_log_flush(log);
-            weir_log_unlock(log);
-            TRY(status);
-        }
-    }
-    return WEIR_OK;
+    return resource_flush(resource);
 }

@@ -89,7 +89,7 @@ static void remove_chunk(pool *p, chunk *gone) {
 
 static weir_status chunks_room(pool *p, size_t *bytes) {
     const chunks *c = p->supply_state;
-    bool on_device = !(p->base.flags & WEIR_HOST_VISIBLE);
+    bool on_device = !pool_is_host_visible(p);
     p->room_bytes = min_of(p->max_bytes,
                            on_device ? weir_driver_facts[p->base.device].total_bytes : PTRDIFF_MAX);
     *bytes = excess(p->room_bytes, p->held_bytes + c->promised_bytes);

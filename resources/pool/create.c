@@ -32,7 +32,8 @@ static weir_status pool_trim(weir_resource *self, size_t keep_bytes) {
     weir_pool_enter_lane(p, p->commons);
     weir_status status = weir_pool_shrink(p, keep_bytes);
     weir_pool_leave(p);
-    return status;
+    TRY(status);
+    return resource_trim(self->upstream, keep_bytes);
 }
 
 static void pool_pin(weir_resource *self, weir_resource *owner) {
@@ -183,22 +184,26 @@ static weir_status check_options(const weir_resource *upstream, const weir_pool_
     return WEIR_OK;
 }
 
+#define POOL_OPS(allocate_block, free_block)   \
+    {.allocate = (allocate_block),             \
+     .free = (free_block),                     \
+     .destroy = pool_destroy,                  \
+     .resize = weir_pool_resize,               \
+     .size = weir_pool_size,                   \
+     .record_stream = weir_pool_record_stream, \
+     .stats = pool_stats,                      \
+     .trim = pool_trim,                        \
+     .pin = pool_pin}
+
+static const resource_ops device_ops = POOL_OPS(weir_pool_allocate, weir_pool_free);
+static const resource_ops host_visible_ops =
+    POOL_OPS(weir_pool_allocate_idle, weir_pool_free_to_rest);
+
 weir_status weir_pool_create_sized(size_t options_size, weir_resource *upstream,
                                    const weir_pool_options *options, weir_resource **resource) {
-    static const resource_ops ops = {.allocate = weir_pool_allocate,
-                                     .free = weir_pool_free,
-                                     .destroy = pool_destroy,
-                                     .resize = weir_pool_resize,
-                                     .size = weir_pool_size,
-                                     .record_stream = weir_pool_record_stream,
-                                     .stats = pool_stats,
-                                     .trim = pool_trim,
-                                     .pin = pool_pin};
-    REQUIRE_ARGUMENT(resource, "the place for the new pool");
-    *resource = NULL;
     weir_pool_options chosen;
     int device = 0;
-    TRY(weir_read_sized(&chosen, sizeof chosen, options, options_size));
+    TRY(weir_read_options(&chosen, sizeof chosen, options, options_size, resource));
     TRY(check_options(upstream, &chosen, &device));
     weir_pools_finish_lingering();
 
@@ -209,7 +214,8 @@ weir_status weir_pool_create_sized(size_t options_size, weir_resource *upstream,
         weir_release(source);
         return FAIL_HOST_MEMORY();
     }
-    weir_resource_init(&p->base, &ops, source);
+    bool host_visible = source && (source->flags & WEIR_HOST_VISIBLE);
+    weir_resource_init(&p->base, host_visible ? &host_visible_ops : &device_ops, source);
     weir_release(source);
     p->red_zone = (p->base.flags & RESOURCE_CUDA_MALLOC) && weir_driver.sanitized(device);
     p->base.flags = (p->base.flags & WEIR_HOST_VISIBLE) | WEIR_CAPTURE_SAFE;
@@ -224,10 +230,7 @@ weir_status weir_pool_create_sized(size_t options_size, weir_resource *upstream,
     weir_status status = start_pool(p, &chosen);
     weir_pool_leave(p);
     if (status != WEIR_OK) {
-        weir_failure failure;
-        weir_failure_save(&failure);
-        weir_release(&p->base);
-        weir_failure_restore(&failure);
+        weir_release_quietly(&p->base);
         return status;
     }
     *resource = &p->base;

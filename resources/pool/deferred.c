@@ -1,6 +1,6 @@
 /*
- * Freed blocks that no one stream's order can protect: those with recorded streams, those that a
- * graph uses, and those that the CPU can write. Each waits here for its events and graphs.
+ * Freed blocks that no one stream's order can protect: those with recorded streams, and those that
+ * a graph uses. Each waits here for its events and graphs.
  */
 #include <stdlib.h>
 
@@ -160,6 +160,7 @@ void weir_pool_reap(pool *p) {
         }
     }
     p->reap_at = max_of(2 * p->deferred_count, FIRST_REAP_AT);
+    weir_pool_wake(p);
     weir_captures_reap(p);
 }
 

@@ -1,24 +1,5 @@
 /* The fast path: two questions to the driver, one lane's lock, and its heap. */
-#include "resources/pool/pool.h"
-
-/* Locks the lane of a plain stream that the fast path may serve. */
-static inline lane *lock_lane(pool *p, const request *r) {
-    stream_identity who;
-    if (unlikely(r->order != ORDER_STREAM || weir_driver.identify(r->stream, &who) != WEIR_OK ||
-                 who.mode != STREAM_PLAIN)) {
-        return NULL;
-    }
-    lane *l = pool_lane_by_id(p, who.id);
-    if (unlikely(!l)) {
-        return NULL;
-    }
-    spin_acquire(&l->lock);
-    if (unlikely(atomic_load_explicit(&l->id, memory_order_relaxed) != who.id || !l->fast)) {
-        spin_release(&l->lock);
-        return NULL;
-    }
-    return l;
-}
+#include "resources/pool/fast.h"
 
 static inline struct crowded *crowded_slot(pool *p, weir_stream stream) {
     return &p->crowded[((uintptr_t)stream * UINT64_C(0x9E3779B97F4A7C15) >> 32) % CROWDED_SLOTS];
@@ -65,12 +46,6 @@ weir_status weir_pool_allocate(weir_resource *self, request *r) {
         spin_release(&l->lock);
     }
     return weir_pool_allocate_slowly(p, r);
-}
-
-/* Only the slow path words errors, and knows about recorded streams. */
-static inline bool is_plain(const heap_block *block, const request *r) {
-    return pointer_to(block->start) == r->ptr &&
-           block_matches(block->tenant.owner, block->tenant.bytes, r) && !block->tenant.uses;
 }
 
 static bool free_from(lane *l, lane *other, request *r) {

@@ -93,7 +93,7 @@ weir_status weir_pool_wait_for_fences(pool *p) {
         lane_visit(p, l);
         weir_lane_poll(l);
         driver_event event =
-            l->newer.epoch > l->passed && heap_has_free(&l->heap) ? l->newer.event->handle : NULL;
+            l->newer.epoch > l->passed && lane_has_freed(l) ? l->newer.event->handle : NULL;
         lane_unvisit(p, l);
         if (event) {
             lane *entered = weir_pool_step_out(p);
@@ -106,7 +106,7 @@ weir_status weir_pool_wait_for_fences(pool *p) {
 }
 
 static bool has_busy_memory(lane *l) {
-    if (!heap_has_free(&l->heap) || (l->kind != LANE_STREAM && l->kind != LANE_LIMBO)) {
+    if (!lane_has_freed(l) || (l->kind != LANE_STREAM && l->kind != LANE_LIMBO)) {
         return false;
     }
     weir_lane_poll(l);

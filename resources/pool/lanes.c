@@ -25,7 +25,7 @@ static weir_status unused_lane(pool *p, lane **found) {
 }
 
 static bool fast_path_is_safe(const pool *p) {
-    return !p->red_zone && !p->lost && !(p->base.flags & WEIR_HOST_VISIBLE);
+    return !p->red_zone && !p->lost;
 }
 
 weir_status weir_lane_create(pool *p, lane_kind kind, lane **created) {
@@ -118,7 +118,8 @@ bool weir_lane_retire(pool *p, lane *l) {
     if (l->kind == LANE_CAPTURE) {
         l->passed = weir_heap_end_epoch(&l->heap);
     }
-    bool emptied = move_live_blocks(p->commons, l) && move_free_ranges(p, l);
+    bool emptied =
+        weir_lane_strand_resting(p, l) && move_live_blocks(p->commons, l) && move_free_ranges(p, l);
     if (emptied) {
         recycle(p, l);
     }

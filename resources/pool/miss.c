@@ -125,7 +125,8 @@ static bool waiting_may_help(pool *p, const heap_block *anchors[2], size_t lack)
     bool elsewhere = p->deferred != NULL;
     for (lane *l = p->lanes; l && !elsewhere; l = l->next) {
         lane_visit(p, l);
-        elsewhere = l != p->entered && l->kind != LANE_CAPTURE && heap_has_free(&l->heap);
+        elsewhere =
+            l->resting || (l != p->entered && l->kind != LANE_CAPTURE && heap_has_free(&l->heap));
         lane_unvisit(p, l);
     }
     return elsewhere || weir_pool_returnable(p, UINT64_MAX, anchors, lack) >= lack;

@@ -2,7 +2,8 @@
  * The pool's shared state. docs/architecture.md explains the design.
  *
  * Memory is counted in granules of 256 bytes, and an offset is an address divided by 256.
- * Every granule that the pool holds is in one lane's heap, or is deferred.
+ * Every granule that the pool holds is in one lane's heap, or is deferred. If the CPU can write it,
+ * a freed block rests in the heap as if live until it is idle.
  *
  * Locks: the fast path takes its own lane's lock, and only ever *tries* a second one. Everything
  * else runs between weir_pool_enter() and weir_pool_leave(), which hold the pool's mutex, and may
@@ -24,7 +25,7 @@
 /** Below the heap's limit by enough for the largest alignment. Also bounds the address range. */
 #define POOL_MAX_GRANULES (HEAP_MAX_SIZE - (2 * WEIR_MAX_ALIGNMENT / GRANULE))
 
-enum { LANE_BUCKETS = 256, CROWDED_SLOTS = 32, CACHE_LINES_APART = 128 };
+enum { LANE_BUCKETS = 256, CROWDED_SLOTS = 32 };
 
 typedef struct pool pool;
 typedef struct capture capture;
@@ -74,6 +75,9 @@ typedef struct lane {
     uint64_t wary_until; /**< The count of frees up to which its share stays small. */
     uint64_t abandoned;  /**< Unfenced granules that came from frees without a stream handle. */
     struct lane *donor;  /**< Where the last block of another lane came from. */
+
+    heap_block *resting, *last_resting; /**< Oldest first. See resting.c. */
+    uint64_t look_at;                   /**< The count of frees at which to see what is idle. */
 
     /* Under the pool's mutex. */
     unsigned visitors; /**< Slow calls that will come back to it. */
@@ -159,6 +163,14 @@ static inline weir_status lane_reserve(lane *l) {
     return heap_reserve(&l->heap) ? WEIR_OK : FAIL_HOST_MEMORY();
 }
 
+static inline bool pool_is_host_visible(const pool *p) {
+    return p->base.flags & WEIR_HOST_VISIBLE;
+}
+
+static inline bool lane_has_freed(const lane *l) {
+    return heap_has_free(&l->heap) || l->resting;
+}
+
 static inline void lane_count_bytes(lane *l, size_t added, size_t removed) {
     l->live_bytes += added - removed;
     l->high_bytes = max_of(l->high_bytes, l->live_bytes);
@@ -226,6 +238,24 @@ void weir_lane_poll(lane *l);
 weir_status weir_pool_wait_for_fences(pool *p);
 /** Waits for whole devices, if any freed memory is still not known to be idle. */
 weir_status weir_pool_wait_for_devices(pool *p);
+
+/* resting.c: freed blocks that the CPU must not get yet. */
+
+static inline bool block_rests(const heap_block *block) {
+    return !block->tenant.owner;
+}
+
+/** Rests a block of the lane that was just freed on its stream, and counts the free. */
+void weir_lane_rest(pool *p, lane *l, heap_block *block, weir_stream stream);
+/** Asks the lane's own stream how far it is, and frees the blocks that are idle. */
+void weir_lane_look(lane *l, weir_stream stream);
+/** The same from recorded fences alone, for every lane. */
+void weir_pool_wake(pool *p);
+/** Moves the blocks of a retiring lane that still rest to limbo. False if host memory is short. */
+bool weir_lane_strand_resting(pool *p, lane *l);
+/** The fast path of a host-visible pool. */
+weir_status weir_pool_allocate_idle(weir_resource *self, request *r);
+weir_status weir_pool_free_to_rest(weir_resource *self, request *r);
 
 /* miss.c and shrink.c: finding memory that the lane lacks, and giving memory back. */
 

@@ -108,7 +108,8 @@ static weir_status resize(pool *p, request *r, stream_identity who, size_t new_b
     r->bytes = block->tenant.bytes;
     uint64_t size = divide_up(new_bytes, GRANULE);
     /* What a free would defer, and what a sanitizer watches, is copied instead. */
-    bool plain = l && l->fast && !from->capture && !block->tenant.uses &&
+    bool tail_must_rest = pool_is_host_visible(p) && size < block->size;
+    bool plain = l && l->fast && !tail_must_rest && !from->capture && !block->tenant.uses &&
                  size < POOL_MAX_GRANULES && heap_reserve(&from->heap) && heap_reserve(&l->heap);
     if (plain && from != l) {
         block = weir_lane_adopt(l, from, block);

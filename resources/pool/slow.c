@@ -53,6 +53,9 @@ static weir_status allocate(pool *p, request *r, stream_identity who) {
     heap_block *block = NULL;
     if (who.mode == STREAM_PLAIN) {
         TRY(weir_lane_enter_stream(p, r->stream, who.id));
+        if (p->entered->resting && !p->entered->fast) {
+            weir_lane_look(p->entered, r->stream);
+        }
         TRY(take_block(p, w, r, &r->stream, &block));
     } else if (who.mode == STREAM_CAPTURING) {
         TRY(take_captured_block(p, w, r, who.id, &block));
@@ -87,7 +90,7 @@ static bool is_inside_a_block(pool *p, uintptr_t address) {
         }
         lane_visit(p, l);
         for (const heap_block *b = NULL; !inside && (b = weir_heap_next_live(&l->heap, b));) {
-            inside = (address / GRANULE) - b->start < b->size;
+            inside = !block_rests(b) && (address / GRANULE) - b->start < b->size;
         }
         lane_unvisit(p, l);
     }
@@ -113,7 +116,7 @@ static heap_block *visit_block(pool *p, lane *l, const void *ptr) {
     }
     lane_visit(p, l);
     heap_block *block = weir_heap_lookup(&l->heap, (uintptr_t)ptr / GRANULE);
-    if (!block || pointer_to(block->start) != ptr) {
+    if (!block || block_rests(block) || pointer_to(block->start) != ptr) {
         lane_unvisit(p, l);
         return NULL;
     }
@@ -144,7 +147,7 @@ static weir_status enter_destination(pool *p, const request *r, stream_identity 
         return weir_lane_enter_stream(p, r->stream, who.id);
     }
     lane *l = r->order == ORDER_SYNC ? p->commons : NULL;
-    if (r->order == ORDER_DETACHED && r->stream_id) {
+    if (r->order == ORDER_DETACHED && r->stream_id && !pool_is_host_visible(p)) {
         l = pool_lane_by_id(p, r->stream_id);
     }
     weir_pool_enter_lane(p, l ? l : p->limbo);
@@ -156,6 +159,10 @@ static weir_status free_into_lane(pool *p, request *r, lane *from, heap_block *b
     TRY(lane_reserve(to));
     lane_take_back(from, block, r);
     heap_range range = weir_heap_remove_live(&from->heap, block);
+    if (pool_is_host_visible(p) && to->kind == LANE_STREAM) {
+        weir_lane_rest(p, to, weir_heap_insert_live(&to->heap, range), r->stream);
+        return WEIR_OK;
+    }
     weir_heap_insert(&to->heap, range, to == p->commons ? 0 : to->heap.epoch);
     if (p->red_zone) {
         weir_driver.sanitizer_remove_block(r->ptr);
@@ -174,13 +181,13 @@ static weir_status free_block(pool *p, request *r, stream_identity who, lane *fr
     TRY(lane_reserve(from));
     stream_use *uses = block->tenant.uses;
     bool captured = who.mode == STREAM_CAPTURING;
-    /* The CPU does not follow stream order, so what it can write waits until it is idle. */
-    bool waits = uses || ((p->base.flags & WEIR_HOST_VISIBLE) && r->order != ORDER_SYNC);
-    if (!waits && !captured && !from->capture) {
+    if (!uses && !captured && !from->capture) {
         return free_into_lane(p, r, from, block);
     }
     deferred *d = NULL;
-    if (waits || p->red_zone || !captured || !weir_capture_owns(from, r->stream, who.id)) {
+    /* Inside a graph the CPU fills all its blocks before any of the work runs. */
+    bool reusable = !uses && !p->red_zone && !pool_is_host_visible(p);
+    if (!reusable || !captured || !weir_capture_owns(from, r->stream, who.id)) {
         TRY(weir_deferred_create(p, r, who, from, uses, &d));
     }
     lane_take_back(from, block, r);

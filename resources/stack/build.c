@@ -7,7 +7,7 @@
 static weir_status create_layer(const layer *l, layer_inputs in, const char *suffix,
                                 weir_resource **resource) {
     layer_options options = l->options;
-    char path[STACK_MAX_TEXT + 32]; /* No layer has two. */
+    char path[STACK_MAX_PATH]; /* No layer has two. */
     for (const layer_field *field = l->kind->fields; field->name; field++) {
         const char **place = (const char **)((char *)&options + field->offset);
         if (field->type == FIELD_PATH && *place) {
@@ -24,7 +24,6 @@ weir_status weir_stack_build(const stack_plan *plan, weir_device device, const c
     weir_resource *made[STACK_MAX_LAYERS] = {0}; /* Stacks that wait for a layer above them. */
     size_t count = 0;
     weir_status status = WEIR_OK;
-    weir_failure failure;
     for (size_t i = plan->count; i-- > 0 && status == WEIR_OK;) {
         const layer *l = &plan->layers[i];
         layer_inputs in = {.device = device};
@@ -34,16 +33,12 @@ weir_status weir_stack_build(const stack_plan *plan, weir_device device, const c
         if (status != WEIR_OK) {
             weir_fail(status, "\"%s\" at column %td of the stack text: %s", l->word,
                       l->word - plan->words + 1, weir_last_error());
-            weir_failure_save(&failure);
         }
-        weir_release(in.upstream);
-        weir_release(in.second);
+        weir_release_quietly(in.upstream);
+        weir_release_quietly(in.second);
     }
-    if (status != WEIR_OK) {
-        while (count > 0) {
-            weir_release(made[--count]);
-        }
-        weir_failure_restore(&failure);
+    while (status != WEIR_OK && count > 0) {
+        weir_release_quietly(made[--count]);
     }
     *resource = status == WEIR_OK ? made[0] : NULL;
     return status;
@@ -63,10 +58,8 @@ static void limit_lowest_layer(stack_plan *plan, size_t max_bytes) {
 
 weir_status weir_stack_create_sized(size_t options_size, const char *text,
                                     const weir_stack_options *options, weir_resource **resource) {
-    REQUIRE_ARGUMENT(resource, "the place for the new resource");
-    *resource = NULL;
     weir_stack_options chosen;
-    TRY(weir_read_sized(&chosen, sizeof chosen, options, options_size));
+    TRY(weir_read_options(&chosen, sizeof chosen, options, options_size, resource));
     stack_plan plan;
     TRY(weir_stack_parse(text, &plan));
     limit_lowest_layer(&plan, chosen.max_bytes);

@@ -22,8 +22,24 @@
 
 SOURCE(cuda)
 SOURCE(async)
+SOURCE(pinned)
+SOURCE(managed)
+SOURCE(system)
+ADAPTOR(limiting)
+ADAPTOR(statistics)
+ADAPTOR(tracking)
+ADAPTOR(aligned)
+ADAPTOR(guard)
 ADAPTOR(logging)
 PLAIN_ADAPTOR(shutdown_tolerant)
+PLAIN_ADAPTOR(prefetch)
+PLAIN_ADAPTOR(thread_safe)
+PLAIN_ADAPTOR(nvtx)
+
+static weir_status create_fallback(layer_options *o, layer_inputs in, weir_resource **made) {
+    (void)o;
+    return weir_fallback_create(in.upstream, in.second, made);
+}
 
 static weir_status create_pool(layer_options *o, layer_inputs in, weir_resource **made) {
     o->pool.device = in.device;
@@ -47,8 +63,23 @@ const layer_kind weir_layer_kinds[] = {
           OPTIONAL(pool, no_peer_access, SWITCH)),
     LAYER(cuda, ROLE_SOURCE, OPTIONAL(cuda, max_bytes, SIZE)),
     LAYER(async, ROLE_SOURCE, OPTIONAL(async, max_bytes, SIZE)),
+    LAYER(pinned, ROLE_SOURCE, OPTIONAL(pinned, max_bytes, SIZE)),
+    LAYER(managed, ROLE_SOURCE, OPTIONAL(managed, max_bytes, SIZE)),
+    LAYER(system, ROLE_SOURCE, OPTIONAL(system, max_bytes, SIZE)),
     LAYER(logging, ROLE_ADAPTOR, REQUIRED(logging, path, PATH),
           OPTIONAL(logging, flush_each_line, SWITCH)),
+    LAYER(limiting, ROLE_ADAPTOR, REQUIRED(limiting, max_bytes, SIZE)),
+    LAYER(statistics, ROLE_ADAPTOR, OPTIONAL(statistics, report_path, PATH)),
+    LAYER(tracking, ROLE_ADAPTOR, OPTIONAL(tracking, call_stacks, SWITCH),
+          OPTIONAL(tracking, report_path, PATH)),
+    LAYER(aligned, ROLE_ADAPTOR, REQUIRED(aligned, alignment, SIZE),
+          OPTIONAL(aligned, threshold_bytes, SIZE)),
+    LAYER(guard, ROLE_ADAPTOR, OPTIONAL(guard, zone_bytes, SIZE),
+          OPTIONAL(guard, report_path, PATH)),
+    LAYER(fallback, ROLE_FALLBACK, {0}),
+    LAYER(prefetch, ROLE_ADAPTOR, {0}),
+    LAYER(thread_safe, ROLE_ADAPTOR, {0}),
+    LAYER(nvtx, ROLE_ADAPTOR, {0}),
     LAYER(shutdown_tolerant, ROLE_ADAPTOR, {0}),
     {0},
 };

@@ -59,7 +59,6 @@ static bool read_value(const char *text, field_type type, void *place) {
 static weir_status read_option(parser *p, char *word, char *equals) {
     static const char *const expected[] = {
         [FIELD_SIZE] = "a whole size above 0 and below 2^63, such as 4096, 512MiB or 8GiB",
-        [FIELD_NUMBER] = "a whole number above 0",
         [FIELD_SWITCH] = "0 or 1",
         [FIELD_PATH] = "a path"};
     if (!p->open) {

@@ -6,21 +6,35 @@
 #include <weir/direct.h>
 #include <weir/pool.h>
 #include <weir/stack.h>
+#include <weir/statistics.h>
+#include <weir/tracking.h>
 
 #include "src/resource.h"
 
-enum { STACK_MAX_LAYERS = 16, STACK_MAX_TEXT = 4096, LAYER_MAX_FIELDS = 4 };
+enum {
+    STACK_MAX_LAYERS = 16,
+    STACK_MAX_TEXT = 4096,
+    STACK_MAX_PATH = STACK_MAX_TEXT + 32,
+    LAYER_MAX_FIELDS = 4
+};
 
 typedef union layer_options {
     weir_cuda_options cuda;
     weir_async_options async;
     weir_pool_options pool;
     weir_logging_options logging;
+    weir_pinned_options pinned;
+    weir_managed_options managed;
+    weir_system_options system;
+    weir_limiting_options limiting;
+    weir_statistics_options statistics;
+    weir_tracking_options tracking;
+    weir_aligned_options aligned;
+    weir_guard_options guard;
 } layer_options;
 
 typedef enum field_type {
     FIELD_SIZE,   /**< Above 0, with an optional unit. */
-    FIELD_NUMBER, /**< Above 0. */
     FIELD_SWITCH, /**< 0 or 1. */
     FIELD_PATH
 } field_type;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "src/driver/cuda_api.h"
+#include "src/numbers.h"
 
 static weir_status describe(int device, int device_count, device_facts *facts) {
     int pageable = 0;
@@ -108,6 +109,12 @@ static weir_status stream_wait(weir_stream stream) {
     return status;
 }
 
+static bool stream_idle(weir_stream stream) {
+    CUresult result = CUDA_SUCCESS;
+    RELAXED(result = weir_cu.cuStreamQuery(stream));
+    return result == CUDA_SUCCESS;
+}
+
 static weir_status stream_wait_event(weir_stream stream, driver_event event) {
     return CU(cuStreamWaitEvent, stream, event, 0);
 }
@@ -195,6 +202,35 @@ static weir_status pinned_alloc(int device, size_t bytes, void **ptr) {
     return status;
 }
 
+static weir_status shared_alloc(int device, shared_kind kind, size_t bytes, void **ptr) {
+    if (kind == SHARED_PINNED) {
+        return pinned_alloc(device, bytes, ptr);
+    }
+    if (kind == SHARED_SYSTEM) {
+        enum { ALIGNMENT = 256 };
+        *ptr = aligned_alloc(ALIGNMENT, round_up(bytes, ALIGNMENT));
+        return *ptr ? WEIR_OK : FAIL(WEIR_OUT_OF_MEMORY, "aligned_alloc failed");
+    }
+    CUdeviceptr address = 0;
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = CU(cuMemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL));
+    *ptr = (void *)address;
+    return status;
+}
+
+static weir_status shared_free(int device, shared_kind kind, void *ptr) {
+    if (kind == SHARED_MANAGED) {
+        return device_free(device, ptr);
+    }
+    weir_status status = WEIR_OK;
+    if (kind == SHARED_PINNED) {
+        ON_DEVICE(device, status = CU(cuMemFreeHost, ptr));
+    } else {
+        free(ptr);
+    }
+    return status;
+}
+
 static weir_status locate(const void *ptr, memory_place *place) {
     CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                    CU_POINTER_ATTRIBUTE_IS_MANAGED,
@@ -219,6 +255,18 @@ static weir_status copy(void *to, const void *from, size_t bytes, weir_stream st
 
 static CUmemLocation location_of(int device) {
     return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
+}
+
+static weir_status prefetch(const void *ptr, size_t bytes, int device, weir_stream stream) {
+    CUresult result = CUDA_SUCCESS;
+    RELAXED(result = weir_cu.cuMemPrefetchAsync((CUdeviceptr)ptr, bytes, location_of(device), 0,
+                                                stream));
+    /* That is CUDA's answer for memory that does not migrate. */
+    return result == CUDA_ERROR_INVALID_VALUE ? WEIR_OK : cuda_check(result, "cuMemPrefetchAsync");
+}
+
+static weir_status set_bytes(void *ptr, uint8_t value, size_t bytes, weir_stream stream) {
+    return CU(cuMemsetD8Async, (CUdeviceptr)ptr, value, bytes, stream);
 }
 
 static weir_status async_create(int device, size_t max_bytes, driver_pool *pool) {
@@ -337,6 +385,7 @@ const driver_table weir_cuda_driver = {
     .stream_create = stream_create,
     .stream_destroy = stream_destroy,
     .stream_wait = stream_wait,
+    .stream_idle = stream_idle,
     .stream_wait_event = stream_wait_event,
     .capture_watch = capture_watch,
     .event_create = event_create,
@@ -347,6 +396,10 @@ const driver_table weir_cuda_driver = {
     .device_alloc = device_alloc,
     .device_free = device_free,
     .pinned_alloc = pinned_alloc,
+    .shared_alloc = shared_alloc,
+    .shared_free = shared_free,
+    .prefetch = prefetch,
+    .set_bytes = set_bytes,
     .locate = locate,
     .copy = copy,
     .async_create = async_create,
@@ -366,4 +419,6 @@ const driver_table weir_cuda_driver = {
     .sanitizer_remove_heap = weir_cuda_sanitizer_remove_heap,
     .sanitizer_add_block = weir_cuda_sanitizer_add_block,
     .sanitizer_remove_block = weir_cuda_sanitizer_remove_block,
+    .range_push = weir_cuda_range_push,
+    .range_pop = weir_cuda_range_pop,
 };

@@ -36,6 +36,7 @@
     X(cuMemAddressReserve, 10020)               \
     X(cuMemAlloc, 3020)                         \
     X(cuMemAllocFromPoolAsync, 11020)           \
+    X(cuMemAllocManaged, 6000)                  \
     X(cuMemCreate, 10020)                       \
     X(cuMemFree, 3020)                          \
     X(cuMemFreeAsync, 11020)                    \
@@ -48,10 +49,12 @@
     X(cuMemPoolGetAttribute, 11020)             \
     X(cuMemPoolSetAttribute, 11020)             \
     X(cuMemPoolTrimTo, 11020)                   \
+    X(cuMemPrefetchAsync, 12020)                \
     X(cuMemRelease, 10020)                      \
     X(cuMemSetAccess, 10020)                    \
     X(cuMemUnmap, 10020)                        \
     X(cuMemcpyAsync, 4000)                      \
+    X(cuMemsetD8Async, 3020)                    \
     X(cuPointerGetAttributes, 7000)             \
     X(cuStreamCreate, 2000)                     \
     X(cuStreamDestroy, 4000)                    \
@@ -59,6 +62,7 @@
     X(cuStreamGetCtx, 9020)                     \
     X(cuStreamGetId, 12000)                     \
     X(cuStreamIsCapturing, 10000)               \
+    X(cuStreamQuery, 2000)                      \
     X(cuStreamSynchronize, 2000)                \
     X(cuStreamWaitEvent, 3020)                  \
     X(cuThreadExchangeStreamCaptureMode, 10010) \
@@ -120,5 +124,7 @@ void *weir_cuda_sanitizer_add_heap(void *ptr, size_t bytes);
 void weir_cuda_sanitizer_remove_heap(void *heap);
 void weir_cuda_sanitizer_add_block(void *heap, void *ptr, size_t bytes);
 void weir_cuda_sanitizer_remove_block(void *ptr);
+void weir_cuda_range_push(const char *name, size_t bytes);
+void weir_cuda_range_pop(void);
 
 #endif

@@ -45,6 +45,9 @@ typedef struct memory_place {
     int device;
 } memory_place;
 
+/** Memory that both the CPU and the GPU reach, at one address. */
+typedef enum shared_kind { SHARED_PINNED, SHARED_MANAGED, SHARED_SYSTEM } shared_kind;
+
 typedef struct device_facts {
     char name[256];
     size_t total_bytes;
@@ -74,6 +77,8 @@ typedef struct driver_table {
     weir_status (*stream_create)(int device, weir_stream *stream);
     weir_status (*stream_destroy)(weir_stream stream);
     weir_status (*stream_wait)(weir_stream stream);
+    /** Whether all its work has finished. False after a failure too. */
+    bool (*stream_idle)(weir_stream stream);
     weir_status (*stream_wait_event)(weir_stream stream, driver_event event);
     /** Calls `gone`, on any thread, once the graph being captured can never run again. */
     weir_status (*capture_watch)(weir_stream stream, void (*gone)(void *), void *argument);
@@ -90,6 +95,12 @@ typedef struct driver_table {
     weir_status (*device_free)(int device, void *ptr);
     /** Pinned host memory that every device reaches at the same address. */
     weir_status (*pinned_alloc)(int device, size_t bytes, void **ptr);
+    weir_status (*shared_alloc)(int device, shared_kind kind, size_t bytes, void **ptr);
+    /** The memory must be idle. */
+    weir_status (*shared_free)(int device, shared_kind kind, void *ptr);
+    /** Starts to move managed memory to the device, and does nothing to any other kind. */
+    weir_status (*prefetch)(const void *ptr, size_t bytes, int device, weir_stream stream);
+    weir_status (*set_bytes)(void *ptr, uint8_t value, size_t bytes, weir_stream stream);
     weir_status (*locate)(const void *ptr, memory_place *place);
     weir_status (*copy)(void *to, const void *from, size_t bytes, weir_stream stream);
 
@@ -115,6 +126,10 @@ typedef struct driver_table {
     void (*sanitizer_remove_heap)(void *heap);
     void (*sanitizer_add_block)(void *heap, void *ptr, size_t bytes);
     void (*sanitizer_remove_block)(void *ptr);
+
+    /** This thread's NVTX ranges. `bytes` is the payload, unless it is 0. */
+    void (*range_push)(const char *name, size_t bytes);
+    void (*range_pop)(void);
 } driver_table;
 
 extern const driver_table weir_cuda_driver;

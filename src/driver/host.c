@@ -73,6 +73,27 @@ static weir_status device_free(int device, void *ptr) {
     return WEIR_OK;
 }
 
+static weir_status shared_alloc(int device, shared_kind kind, size_t bytes, void **ptr) {
+    (void)kind;
+    return device_alloc(device, bytes, ptr);
+}
+
+static weir_status shared_free(int device, shared_kind kind, void *ptr) {
+    (void)kind;
+    return device_free(device, ptr);
+}
+
+static weir_status prefetch(const void *ptr, size_t bytes, int device, weir_stream stream) {
+    (void)ptr, (void)bytes, (void)device, (void)stream;
+    return WEIR_OK;
+}
+
+static weir_status set_bytes(void *ptr, uint8_t value, size_t bytes, weir_stream stream) {
+    (void)stream;
+    memset(ptr, value, bytes);
+    return WEIR_OK;
+}
+
 static weir_status free_bytes(int device, size_t *bytes) {
     *bytes = weir_driver_facts[device].total_bytes - used_bytes;
     return WEIR_OK;
@@ -227,7 +248,11 @@ static weir_status device_is_ready(int device) {
     return WEIR_OK;
 }
 
-static void leave(void) {
+static void do_nothing(void) {
+}
+
+static void range_push(const char *name, size_t bytes) {
+    (void)name, (void)bytes;
 }
 
 static uint64_t context_id(int device) {
@@ -238,6 +263,11 @@ static uint64_t context_id(int device) {
 static weir_status stream_is_done(weir_stream stream) {
     (void)stream;
     return WEIR_OK;
+}
+
+static bool stream_idle(weir_stream stream) {
+    (void)stream;
+    return true;
 }
 
 static weir_status stream_wait_event(weir_stream stream, driver_event event) {
@@ -280,7 +310,7 @@ const driver_table weir_host_driver = {
     .start = start,
     .current_device = current_device,
     .enter = device_is_ready,
-    .leave = leave,
+    .leave = do_nothing,
     .context_id = context_id,
     .device_wait = device_is_ready,
     .free_bytes = free_bytes,
@@ -289,6 +319,7 @@ const driver_table weir_host_driver = {
     .stream_create = stream_create,
     .stream_destroy = stream_is_done,
     .stream_wait = stream_is_done,
+    .stream_idle = stream_idle,
     .stream_wait_event = stream_wait_event,
     .event_create = event_create,
     .event_destroy = event_destroy,
@@ -298,6 +329,10 @@ const driver_table weir_host_driver = {
     .device_alloc = device_alloc,
     .device_free = device_free,
     .pinned_alloc = device_alloc,
+    .shared_alloc = shared_alloc,
+    .shared_free = shared_free,
+    .prefetch = prefetch,
+    .set_bytes = set_bytes,
     .locate = locate,
     .copy = copy,
     .async_create = async_create,
@@ -313,4 +348,6 @@ const driver_table weir_host_driver = {
     .map = map,
     .unmap = unmap,
     .sanitized = sanitized,
+    .range_push = range_push,
+    .range_pop = do_nothing,
 };

@@ -36,6 +36,8 @@ static size_t used_bytes[CHECKING_DEVICES];
 static bool sanitizing;
 static access blocks[MOST_BLOCKS]; /* Those that the sanitizer knows. */
 static size_t block_count;
+static size_t prefetched_bytes;
+static driver_pool program_pool;
 
 static size_t mapping_index(uintptr_t address) {
     size_t low = 0;
@@ -282,6 +284,42 @@ static weir_status device_free(int device, void *ptr) {
     return deallocate(ptr, (actor){0});
 }
 
+/* Its free waits for nothing, so the library has to. */
+static weir_status shared_alloc(int device, shared_kind kind, size_t bytes, void **ptr) {
+    (void)device, (void)kind;
+    FALLIBLE(WEIR_OUT_OF_MEMORY);
+    return allocate(PINNED, bytes, true, ptr);
+}
+
+static weir_status shared_free(int device, shared_kind kind, void *ptr) {
+    (void)device, (void)kind;
+    FALLIBLE(WEIR_DRIVER_ERROR);
+    return deallocate(ptr, (actor){0});
+}
+
+static weir_status prefetch(const void *ptr, size_t bytes, int device, weir_stream stream) {
+    (void)device;
+    FALLIBLE(WEIR_DRIVER_ERROR);
+    actor who;
+    if (!checking_step(stream, &who)) {
+        checking_fault("a prefetch was captured");
+    }
+    const mapping *at = mapping_at((uintptr_t)ptr);
+    prefetched_bytes += at && at->memory->device == PINNED ? bytes : 0;
+    return WEIR_OK;
+}
+
+static weir_status set_bytes(void *ptr, uint8_t value, size_t bytes, weir_stream stream) {
+    enum { MOST_COMMITTED = 1 << 16 };
+    FALLIBLE(WEIR_DRIVER_ERROR);
+    actor who;
+    if (checking_step(stream, &who)) {
+        checking_access(who, (access){(uintptr_t)ptr, bytes, ACCESS_WRITE, value});
+    }
+    memset(ptr, value, min_of(bytes, MOST_COMMITTED));
+    return WEIR_OK;
+}
+
 static weir_status async_create(int device, size_t max_bytes, driver_pool *pool) {
     FALLIBLE(WEIR_DRIVER_ERROR);
     return weir_host_driver.async_create(device, max_bytes, pool);
@@ -421,10 +459,17 @@ static void sanitizer_remove_block(void *ptr) {
 }
 
 void checking_fill_memory(driver_table *table) {
+    if (!program_pool) {
+        weir_host_driver.async_create(0, 0, &program_pool);
+    }
     table->free_bytes = free_bytes;
     table->device_alloc = device_alloc;
     table->device_free = device_free;
     table->locate = locate;
+    table->shared_alloc = shared_alloc;
+    table->shared_free = shared_free;
+    table->prefetch = prefetch;
+    table->set_bytes = set_bytes;
     table->copy = copy;
     table->async_create = async_create;
     table->async_alloc = async_alloc;
@@ -460,23 +505,19 @@ void rig_host_write(void *ptr, size_t bytes, uint8_t value) {
     checking_access((actor){0}, (access){(uintptr_t)ptr, bytes, ACCESS_WRITE, value});
 }
 
-static weir_status pinned_allocate(void *state, size_t bytes, size_t alignment, weir_stream stream,
-                                   void **ptr) {
-    (void)state, (void)alignment, (void)stream;
-    FALLIBLE(WEIR_OUT_OF_MEMORY);
-    return allocate(PINNED, bytes, true, ptr);
+bool rig_reach_pageable(bool on) {
+    weir_driver_facts[0].reads_pageable = on;
+    return on;
 }
 
-static weir_status pinned_free(void *state, void *ptr, size_t bytes, size_t alignment,
-                               weir_stream stream) {
-    (void)state, (void)bytes, (void)alignment, (void)stream;
-    return device_free(checking_device, ptr);
+bool rig_was_prefetched(const void *ptr, size_t bytes) {
+    (void)ptr;
+    LOCKED;
+    bool enough = prefetched_bytes >= bytes;
+    prefetched_bytes = 0;
+    return enough;
 }
 
-weir_resource *rig_pinned_resource(void) {
-    weir_resource *resource = NULL;
-    weir_custom_create(
-        &(weir_custom_table){pinned_allocate, pinned_free, .flags = WEIR_HOST_VISIBLE}, NULL,
-        &resource);
-    return resource;
+struct CUmemPoolHandle_st *rig_cuda_pool(void) {
+    return program_pool;
 }

@@ -244,6 +244,17 @@ static weir_status stream_wait(weir_stream stream) {
     return WEIR_OK;
 }
 
+static bool stream_idle(weir_stream stream) {
+    LOCKED;
+    const vector_clock *clock =
+        &timeline_of(resolve_outside_capture(stream, "a stream query"))->clock;
+    if (checking_call_fails() || is_stalled(clock)) {
+        return false;
+    }
+    join(&checking_seen, clock);
+    return true;
+}
+
 static weir_status device_wait(int device) {
     FALLIBLE(WEIR_DRIVER_ERROR);
     checking_wait_for_device(device, false);
@@ -326,6 +337,7 @@ void checking_fill_streams(driver_table *table) {
     table->stream_create = stream_create;
     table->stream_destroy = stream_destroy;
     table->stream_wait = stream_wait;
+    table->stream_idle = stream_idle;
     table->stream_wait_event = stream_wait_event;
     table->device_wait = device_wait;
     table->capture_watch = capture_watch;

@@ -159,27 +159,24 @@ void rig_host_write(void *ptr, size_t bytes, uint8_t value) {
     }
 }
 
-static weir_status pinned_allocate(void *state, size_t bytes, size_t alignment, weir_stream stream,
-                                   void **ptr) {
-    (void)state, (void)alignment, (void)stream;
-    return cudaMallocHost(ptr, bytes) == cudaSuccess
-               ? WEIR_OK
-               : weir_fail(WEIR_OUT_OF_MEMORY, "no pinned memory");
+bool rig_reach_pageable(bool on) {
+    (void)on;
+    int reaches = 0;
+    check(cudaDeviceGetAttribute(&reaches, cudaDevAttrPageableMemoryAccess, 0));
+    return reaches;
 }
 
-static weir_status pinned_free(void *state, void *ptr, size_t bytes, size_t alignment,
-                               weir_stream stream) {
-    (void)state, (void)bytes, (void)alignment, (void)stream;
-    check(cudaFreeHost(ptr));
-    return WEIR_OK;
+bool rig_was_prefetched(const void *ptr, size_t bytes) {
+    int device = cudaInvalidDeviceId;
+    check(cudaMemRangeGetAttribute(&device, sizeof device,
+                                   cudaMemRangeAttributeLastPrefetchLocation, ptr, bytes));
+    return device == 0;
 }
 
-weir_resource *rig_pinned_resource(void) {
-    weir_resource *resource = NULL;
-    weir_custom_create(
-        &(weir_custom_table){pinned_allocate, pinned_free, .flags = WEIR_HOST_VISIBLE}, NULL,
-        &resource);
-    return resource;
+struct CUmemPoolHandle_st *rig_cuda_pool(void) {
+    cudaMemPool_t pool = NULL;
+    check(cudaDeviceGetDefaultMemPool(&pool, 0));
+    return pool;
 }
 
 void rig_capture_begin(weir_stream stream, rig_capture_mode mode) {

@@ -43,10 +43,15 @@ void rig_open(rig_gate *gate);
 void rig_write(weir_stream stream, void *ptr, size_t bytes, uint8_t value);
 /** Queues a check that a write from the same start is still there. */
 void rig_expect(weir_stream stream, const void *ptr, size_t bytes, uint8_t value);
-/** The same write, by the CPU and at once, to memory from rig_pinned_resource(). */
+/** The same write, by the CPU and at once, to host-visible memory. */
 void rig_host_write(void *ptr, size_t bytes, uint8_t value);
 
-weir_resource *rig_pinned_resource(void);
+/** Asks for a device that does, or does not, reach ordinary host memory. Says which it got. */
+bool rig_reach_pageable(bool on);
+/** Whether this managed block, the latest, has been prefetched to device 0. */
+bool rig_was_prefetched(const void *ptr, size_t bytes);
+/** A CUDA pool that the program owns. */
+struct CUmemPoolHandle_st *rig_cuda_pool(void);
 
 void rig_capture_begin(weir_stream stream, rig_capture_mode mode);
 /** An invalidated capture is a fault. */

@@ -1,4 +1,4 @@
-/* Tells compute-sanitizer about pool blocks, through NVTX's memory calls. */
+/* NVTX: ranges for profilers, and the memory calls that show pool blocks to compute-sanitizer. */
 #include <stdlib.h>
 
 #include <nvtx3/nvToolsExtMem.h>
@@ -11,6 +11,21 @@ static nvtxDomainHandle_t domain(void) {
         known = nvtxDomainCreateA("weir"); /* The same name gives the same domain. */
     }
     return known;
+}
+
+void weir_cuda_range_push(const char *name, size_t bytes) {
+    nvtxEventAttributes_t range = {.version = NVTX_VERSION,
+                                   .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+                                   .payloadType = bytes ? NVTX_PAYLOAD_TYPE_UNSIGNED_INT64
+                                                        : NVTX_PAYLOAD_UNKNOWN,
+                                   .payload.ullValue = bytes,
+                                   .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                   .message.ascii = name};
+    nvtxDomainRangePushEx(domain(), &range);
+}
+
+void weir_cuda_range_pop(void) {
+    nvtxDomainRangePop(domain());
 }
 
 void *weir_cuda_sanitizer_add_heap(void *ptr, size_t bytes) {

@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(sys.argv[1]).resolve()
 TESTS = ["ordering", "capture", "conformance", "containers", "memory", "costs", "lifetime"]
+TESTS += ["resources/host_visible"]
 
 # A file of the pool, some of its text, and what takes that text's place.
 MUTANTS = [
@@ -34,8 +35,14 @@ MUTANTS = [
     ("shrink.c", "range, l->passed, anchors", "range, UINT64_MAX, anchors"),
     ("lanes.c", "to == p->limbo ? to->heap.epoch : 0", "0"),
     ("slow.c", "to == p->commons ? 0 : to->heap.epoch", "0"),
-    ("slow.c", "bool waits = uses ||", "bool waits ="),
-    ("slow.c", "p->base.flags & WEIR_HOST_VISIBLE", "false"),
+    ("slow.c", "if (!uses && !captured", "if (!captured"),
+    ("slow.c", "pool_is_host_visible(p) && to->kind == LANE_STREAM", "false"),
+    ("slow.c", "r->stream_id && !pool_is_host_visible(p)", "r->stream_id"),
+    ("slow.c", "!p->red_zone && !pool_is_host_visible(p)", "!p->red_zone"),
+    ("resting.c", "weir_driver.stream_idle(stream)", "true"),
+    ("resting.c", "&& l->resting->tenant.bytes <= l->passed", ""),
+    ("resting.c", "p->limbo->heap.epoch", "0"),
+    ("resize.c", "&& !tail_must_rest", ""),
     ("slow.c", "!captured && !from->capture", "!captured"),
     ("deferred.c", "weir_driver.event_record(event->handle, stream)", "WEIR_OK"),
     ("deferred.c", "!weir_driver.event_passed(h->event->handle)", "false"),
@@ -88,10 +95,10 @@ def survives(mutant):
         mutated = compile_mutant(*mutant, folder)
         for test in TESTS:
             # The mutant comes first, so its definitions are the ones that count.
-            linker, *arguments = with_output(command_for("tests/" + test), folder / test)
+            linker, *arguments = with_output(command_for("tests/" + test), folder / "test")
             link = [linker, mutated, "-Wl,--allow-multiple-definition", *arguments]
             subprocess.run(link, cwd=BUILD, check=True)
-            if subprocess.run(["timeout", "20", folder / test], capture_output=True).returncode:
+            if subprocess.run(["timeout", "20", folder / "test"], capture_output=True).returncode:
                 return False
     return True
 

@@ -1,5 +1,6 @@
 #include "tests/stacks.h"
 
+#include <pthread.h>
 #include <stdio.h>
 
 #define POOL "pool max_bytes=1GiB"
@@ -117,4 +118,23 @@ int run_on_every_stack(const struct CMUnitTest *tests, size_t count) {
         cmocka_set_test_filter(getenv("WEIR_TEST_FILTER"));
     }
     return _cmocka_run_group_tests("stacks", all, total, NULL, NULL) != 0;
+}
+
+char *report_of(weir_status (*write)(weir_resource *, FILE *), weir_resource *resource) {
+    char *text = NULL;
+    size_t length = 0;
+    FILE *file = open_memstream(&text, &length);
+    assert_ok(write(resource, file));
+    assert_int_equal(fclose(file), 0);
+    return text;
+}
+
+void run_in_threads(size_t count, void *(*function)(void *), void *argument) {
+    pthread_t threads[8];
+    for (size_t i = 0; i < count; i++) {
+        assert_int_equal(pthread_create(&threads[i], NULL, function, argument), 0);
+    }
+    for (size_t i = 0; i < count; i++) {
+        pthread_join(threads[i], NULL);
+    }
 }

@@ -28,4 +28,10 @@ weir_resource *stack_of(void **state);
 /** Builds a stack from its text. */
 weir_resource *stack_from(const char *text);
 
+/** What a report call writes, which the caller frees. */
+char *report_of(weir_status (*write)(weir_resource *, FILE *), weir_resource *resource);
+
+/** Runs a function in up to 8 threads at once, and waits for them. */
+void run_in_threads(size_t count, void *(*function)(void *), void *argument);
+
 #endif

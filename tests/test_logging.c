@@ -1,12 +1,11 @@
 /* The logging adaptor. */
-#include <pthread.h>
 #include <regex.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "tests/support.h"
+#include "tests/stacks.h"
 #include "tools/script.h"
 
 static void assert_log_matches(const char *pattern) {
@@ -81,13 +80,7 @@ static void *make_pairs(void *resource) {
 /* The threads share a stream, so they get each other's blocks the moment those are freed. */
 TEST(threads_leave_a_log_that_replays) {
     weir_resource *r = logger_over(make_pool(GIB), scratch_path());
-    pthread_t threads[THREADS];
-    for (int i = 0; i < THREADS; i++) {
-        assert_int_equal(pthread_create(&threads[i], NULL, make_pairs, r), 0);
-    }
-    for (int i = 0; i < THREADS; i++) {
-        pthread_join(threads[i], NULL);
-    }
+    run_in_threads(THREADS, make_pairs, r);
     assert_ok(weir_release(r));
     script s;
     problem why = {""};
@@ -97,6 +90,53 @@ TEST(threads_leave_a_log_that_replays) {
     assert_int_equal(s.summary.threads, THREADS);
     assert_int_equal(s.summary.live_bytes, 0);
     script_destroy(&s);
+}
+
+/* A resource with one block. Its free lets another thread run before it returns. */
+static struct {
+    weir_resource *top;
+    bool refuses, reused;
+    _Alignas(256) char block[256];
+} slow;
+
+static weir_status slow_allocate(void *state, size_t bytes, size_t alignment, weir_stream stream,
+                                 void **ptr) {
+    (void)state, (void)bytes, (void)alignment, (void)stream;
+    *ptr = slow.block;
+    return WEIR_OK;
+}
+
+static void *reuse_and_flush(void *unused) {
+    if (slow.reused) {
+        must_alloc(slow.top, 2, NULL);
+    }
+    assert_ok(weir_logging_flush(slow.top));
+    return unused;
+}
+
+static weir_status slow_free(void *state, void *ptr, size_t bytes, size_t alignment,
+                             weir_stream stream) {
+    (void)state, (void)ptr, (void)bytes, (void)alignment, (void)stream;
+    run_in_thread(reuse_and_flush, NULL);
+    return slow.refuses ? weir_fail(WEIR_DRIVER_ERROR, "refused") : WEIR_OK;
+}
+
+TEST(a_free_under_way_is_logged_once_and_before_its_reuse) {
+    weir_resource *custom = NULL;
+    assert_ok(weir_custom_create(&(weir_custom_table){.allocate = slow_allocate, .free = slow_free},
+                                 NULL, &custom));
+    slow.top = logger_over(custom, scratch_path());
+    slow.refuses = true;
+    assert_fails(weir_free(slow.top, must_alloc(slow.top, 1, NULL), 1, NULL), WEIR_DRIVER_ERROR,
+                 "");
+    slow.refuses = false;
+    slow.reused = true;
+    assert_ok(weir_free(slow.top, slow.block, 1, NULL));
+    slow.reused = false;
+    assert_ok(weir_free(slow.top, slow.block, 2, NULL));
+    assert_ok(weir_release(slow.top));
+    assert_log_matches("^[^\n]*\n[^\n]*,allocate,[^\n]*,1,0\n[^\n]*,free,[^\n]*,1,0\n[^\n]*,"
+                       "allocate,[^\n]*,2,0\n[^\n]*,free,[^\n]*,2,0\n$");
 }
 
 TEST(an_unwritable_log_is_refused) {
@@ -154,6 +194,7 @@ int main(void) {
         RIG_TEST(lines_have_rmms_format),
         RIG_TEST(lines_wait_for_a_flush_unless_each_is_written),
         RIG_TEST(threads_leave_a_log_that_replays),
+        RIG_TEST(a_free_under_way_is_logged_once_and_before_its_reuse),
         RIG_TEST(an_unwritable_log_is_refused),
         RIG_TEST(a_disk_that_fills_stops_calls_and_loses_no_line),
     };

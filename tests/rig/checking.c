@@ -158,6 +158,27 @@ static uint64_t context_id(int device) {
     return contexts[device];
 }
 
+static _Thread_local char ranges[256];
+static _Thread_local size_t ranges_used;
+
+static void range_push(const char *name, size_t bytes) {
+    if (ranges_used < sizeof ranges) {
+        ranges_used += (size_t)snprintf(ranges + ranges_used, sizeof ranges - ranges_used,
+                                        "%s %zu(", name, bytes);
+    }
+}
+
+static void range_pop(void) {
+    if (ranges_used + 1 < sizeof ranges) {
+        memcpy(ranges + ranges_used++, ")", 2);
+    }
+}
+
+const char *rig_ranges(void) {
+    ranges_used = 0;
+    return ranges;
+}
+
 bool rig_start(void) {
     static driver_table table;
     table = weir_host_driver;
@@ -166,6 +187,8 @@ bool rig_start(void) {
     table.enter = enter;
     table.leave = leave;
     table.context_id = context_id;
+    table.range_push = range_push;
+    table.range_pop = range_pop;
     checking_fill_streams(&table);
     checking_fill_memory(&table);
     return weir_driver_select(&table) == WEIR_OK;

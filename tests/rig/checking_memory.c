@@ -314,7 +314,7 @@ static weir_status set_bytes(void *ptr, uint8_t value, size_t bytes, weir_stream
     FALLIBLE(WEIR_DRIVER_ERROR);
     actor who;
     if (checking_step(stream, &who)) {
-        checking_access(who, (access){(uintptr_t)ptr, bytes, ACCESS_WRITE, value});
+        copy_touches(who, (uintptr_t)ptr, 0, bytes); /* Real bytes, whose value is not tracked. */
     }
     memset(ptr, value, min_of(bytes, MOST_COMMITTED));
     return WEIR_OK;

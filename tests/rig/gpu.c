@@ -179,6 +179,10 @@ struct CUmemPoolHandle_st *rig_cuda_pool(void) {
     return pool;
 }
 
+const char *rig_ranges(void) {
+    return NULL;
+}
+
 void rig_capture_begin(weir_stream stream, rig_capture_mode mode) {
     static const enum cudaStreamCaptureMode modes[] = {cudaStreamCaptureModeGlobal,
                                                        cudaStreamCaptureModeThreadLocal,

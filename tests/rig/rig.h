@@ -52,6 +52,8 @@ bool rig_reach_pageable(bool on);
 bool rig_was_prefetched(const void *ptr, size_t bytes);
 /** A CUDA pool that the program owns. */
 struct CUmemPoolHandle_st *rig_cuda_pool(void);
+/** The NVTX ranges since the last call, as "name payload(inner ranges)". NULL on a GPU. */
+const char *rig_ranges(void);
 
 void rig_capture_begin(weir_stream stream, rig_capture_mode mode);
 /** An invalidated capture is a fault. */

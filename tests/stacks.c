@@ -130,7 +130,7 @@ char *report_of(weir_status (*write)(weir_resource *, FILE *), weir_resource *re
 }
 
 void run_in_threads(size_t count, void *(*function)(void *), void *argument) {
-    pthread_t threads[8];
+    pthread_t threads[128];
     for (size_t i = 0; i < count; i++) {
         assert_int_equal(pthread_create(&threads[i], NULL, function, argument), 0);
     }

@@ -31,7 +31,7 @@ weir_resource *stack_from(const char *text);
 /** What a report call writes, which the caller frees. */
 char *report_of(weir_status (*write)(weir_resource *, FILE *), weir_resource *resource);
 
-/** Runs a function in up to 8 threads at once, and waits for them. */
+/** Runs a function in up to 128 threads at once, and waits for them. */
 void run_in_threads(size_t count, void *(*function)(void *), void *argument);
 
 #endif

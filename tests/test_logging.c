@@ -52,6 +52,28 @@ TEST(lines_have_rmms_format) {
     rig_stream_destroy(stream);
 }
 
+TEST(sizes_of_every_length_are_written_as_printf_would) {
+    weir_resource *r = logger_over(stack_from("limiting max_bytes=1 cuda"), scratch_path());
+    static size_t sizes[5000];
+    uint64_t seed = 5;
+    size_t power = 1;
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        power *= i < 36 && i % 2 == 0 ? 10 : 1;
+        sizes[i] = i < 36 ? power - (i % 2) : 2 + (next_random(&seed) >> (2 + (i % 62)));
+        assert_fails(weir_alloc(r, sizes[i], NULL, &(void *){NULL}), WEIR_OUT_OF_MEMORY, "");
+    }
+    assert_ok(weir_release(r));
+    char *log = read_file(scratch_path());
+    const char *at = log;
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        char end[64];
+        size_t length = (size_t)snprintf(end, sizeof end, "),%zu,0\n", sizes[i]);
+        at = strchr(at + 1, ')');
+        assert_memory_equal(at, end, length);
+    }
+    free(log);
+}
+
 TEST(lines_wait_for_a_flush_unless_each_is_written) {
     for (uint64_t each = 0; each < 2; each++) {
         weir_resource *r = NULL;
@@ -192,6 +214,7 @@ TEST(a_disk_that_fills_stops_calls_and_loses_no_line) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(lines_have_rmms_format),
+        RIG_TEST(sizes_of_every_length_are_written_as_printf_would),
         RIG_TEST(lines_wait_for_a_flush_unless_each_is_written),
         RIG_TEST(threads_leave_a_log_that_replays),
         RIG_TEST(a_free_under_way_is_logged_once_and_before_its_reuse),

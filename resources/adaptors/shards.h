@@ -1,6 +1,6 @@
 /**
  * An adaptor that keeps notes splits them into shards, so that threads write no shared cache line.
- * Each running thread has a shard of its own while there are enough, so each shard needs a lock.
+ * Each shard has a lock, which other threads take only on slow paths.
  */
 #ifndef WEIR_RESOURCES_SHARDS_H
 #define WEIR_RESOURCES_SHARDS_H
@@ -9,7 +9,8 @@
 
 #include "src/spin.h"
 
-enum { SHARDS = 64 };
+/** The first OWNED_SHARDS have one thread at a time. Further threads share the rest. */
+enum { SHARDS = 64, OWNED_SHARDS = 56 };
 
 typedef struct thread_place {
     uint32_t shard;

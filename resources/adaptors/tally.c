@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include "src/numbers.h"
+
 static inline tally_shard *own_shard(tally *t) {
     unsigned shard = weir_thread_place().shard;
     shard_set_add(&t->used, shard);
@@ -59,15 +61,24 @@ static inline bool spend(tally_shard *s, amount more) {
     return true;
 }
 
-/* Half of each other shard's credit first, or two busy threads would rob each other without end. */
+static uint64_t *richest_other(tally *t, const tally_shard *s, int unit) {
+    uint64_t *richest = NULL;
+    EACH_SHARD(i, t->locked) {
+        uint64_t *credit = &t->shards[i].credit.of[unit];
+        if (&t->shards[i] != s && *credit > (richest ? *richest : 0)) {
+            richest = credit;
+        }
+    }
+    return richest;
+}
+
+/* Half of a large credit, so that it lasts. Shards that have just enough are robbed last. */
 static void borrow(tally *t, tally_shard *s, int unit, uint64_t need) {
     uint64_t *own = &s->credit.of[unit];
-    for (int parts = 2; parts > 0; parts--) {
-        EACH_SHARD(i, *own < need ? t->locked : 0) {
-            uint64_t moved = t->shards[i].credit.of[unit] / (unsigned)parts;
-            t->shards[i].credit.of[unit] -= moved;
-            *own += moved;
-        }
+    for (uint64_t *other = NULL; *own < need && (other = richest_other(t, s, unit));) {
+        uint64_t moved = min_of(*other, max_of(*other / 2, need - *own));
+        *other -= moved;
+        *own += moved;
     }
     if (*own < need) {
         t->ceiling.of[unit] += need - *own;
@@ -114,7 +125,12 @@ weir_status weir_tally_free(weir_resource *self, request *r) {
         return pass_free(self, r);
     }
     tally_shard *s = own_shard((tally *)self);
-    s->frees_begun++;
+    if (likely(s < &((tally *)self)->shards[OWNED_SHARDS])) {
+        /* No other thread writes it, and the upstream's lock publishes it. */
+        atomic_store_explicit(&s->frees_begun, s->frees_begun + 1, memory_order_relaxed);
+    } else {
+        s->frees_begun++;
+    }
     weir_status status = pass_free(self, r);
     /* Past the end of CUDA, nobody can look a size up. */
     bool counts = counts_as_freed(status) && r->bytes != WEIR_SIZE_UNKNOWN;

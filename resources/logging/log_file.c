@@ -1,5 +1,6 @@
 #include "resources/logging/log_file.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -7,14 +8,17 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LINE_BYTES = 128, FLUSH_BYTES = 64 << 10 };
+enum { LINE_BYTES = 128, FLUSH_BYTES = 256 << 10 };
 
 struct log_file {
     bool failing;
     int descriptor;
     uint64_t lost_lines;
     time_t second;
-    char clock[sizeof "00:00:00."]; /* The time of day at `second`. */
+    uint32_t thread;
+    size_t start_length;
+    char start[32]; /* The last line up to its microseconds, for `thread` and `second`. */
+    char clock[sizeof ",00:00:00."];
     size_t used, capacity;
     char *path;
     char buffer[]; /* Only a failing file fills it above FLUSH_BYTES. */
@@ -53,54 +57,88 @@ void weir_log_lose_line(log_file *log) {
     log->failing = true;
 }
 
-/* A line is built from its end, which is the order in which digits come. It takes a fifth of the
- * time of snprintf, and the line is most of what a logged call costs. */
+/* The line is much of what a logged call costs, so numbers go eight digits at a time, straight into
+ * the buffer. Each of these returns the end of its text, and may write a little past that. */
 
-static inline char *put_number(char *end, uint64_t value, unsigned base, int least_digits) {
-    do {
-        *--end = "0123456789abcdef"[value % base];
-        value /= base;
-    } while (--least_digits > 0 || value);
-    return end;
+static inline char *put_word(char *at, uint64_t digits, unsigned count) {
+    digits = htole64(digits >> (8 * (8 - count)));
+    memcpy(at, &digits, sizeof digits);
+    return at + count;
 }
 
-static inline char *put_text(char *end, const char *text, size_t length) {
-    return memcpy(end - length, text, length);
+/* The last `count` of the eight hex digits. The first digit is the word's lowest byte. */
+static inline char *put_hex_word(char *at, uint32_t value, unsigned count) {
+    const uint64_t each = UINT64_C(0x0101010101010101);
+    uint64_t x = value;
+    x = (x | x << 16) & UINT64_C(0x0000FFFF0000FFFF);
+    x = (x | x << 8) & UINT64_C(0x00FF00FF00FF00FF);
+    x = __builtin_bswap64((x | x << 4) & (15 * each));
+    uint64_t letters = (x + (6 * each)) >> 4 & each;
+    return put_word(at, x + ('0' * each) + (letters * ('a' - '9' - 1)), count);
 }
 
-#define PUT(end, literal) put_text(end, literal, sizeof(literal) - 1)
+static inline char *put_hex(char *at, uint64_t value) {
+    unsigned count = (unsigned)(67 - __builtin_clzll(value | 1)) / 4;
+    if (count > 8) {
+        at = put_hex_word(at, (uint32_t)(value >> 32), count - 8);
+    }
+    return put_hex_word(at, (uint32_t)value, count > 8 ? 8 : count);
+}
 
-static char *put_time(log_file *log, char *end, uint64_t ns) {
-    time_t second = (time_t)(ns / 1000000000);
+/* A value below 10^8 in at least `least` digits. The products divide each part by 100, then 10. */
+static inline char *put_decimal_word(char *at, uint64_t value, unsigned least) {
+    uint64_t x = (value / 10000) | (value % 10000) << 32;
+    uint64_t high = (x * 10486) >> 20 & UINT64_C(0x0000007F0000007F);
+    x = high | (x - (high * 100)) << 16;
+    high = (x * 103) >> 10 & UINT64_C(0x000F000F000F000F);
+    x = high | (x - (high * 10)) << 8;
+    unsigned zeros = (unsigned)__builtin_ctzll(x | UINT64_C(1) << (8 * (8 - least))) / 8;
+    return put_word(at, x + UINT64_C(0x3030303030303030), 8 - zeros);
+}
+
+static inline char *put_decimal(char *at, uint64_t value) {
+    const uint64_t word = 100000000;
+    if (value >= word * word) {
+        at = put_decimal_word(at, value / (word * word), 1);
+    }
+    if (value >= word) {
+        at = put_decimal_word(at, value / word % word, value >= word * word ? 8 : 1);
+    }
+    return put_decimal_word(at, value % word, value >= word ? 8 : 1);
+}
+
+#define PUT(at, literal) ((char *)mempcpy(at, literal, sizeof(literal) - 1))
+
+static void renew_start(log_file *log, uint32_t thread, time_t second) {
     if (second != log->second) {
         struct tm local;
-        log->second = second;
-        (void)strftime(log->clock, sizeof log->clock, "%H:%M:%S.", localtime_r(&second, &local));
+        (void)strftime(log->clock, sizeof log->clock, ",%H:%M:%S.", localtime_r(&second, &local));
     }
-    return PUT(put_number(end, ns % 1000000000 / 1000, 10, 6), log->clock);
+    log->thread = thread;
+    log->second = second;
+    log->start_length = (size_t)(PUT(put_decimal(log->start, thread), log->clock) - log->start);
 }
 
 void weir_log_append(log_file *log, const log_event *event, uint64_t ns) {
-    char line[LINE_BYTES];
-    char *at = PUT(line + sizeof line, "\n");
-    at = put_number(at, (uintptr_t)event->stream, 16, 1);
-    at = event->stream ? PUT(at, ",0x") : PUT(at, ",");
-    at = PUT(put_number(at, event->bytes, 10, 1), ",");
-    if (event->action == LOG_FAILURE) {
-        at = PUT(at, ",allocate failure,(nil)");
-    } else {
-        at = put_number(at, (uintptr_t)event->ptr, 16, 1);
-        at = event->action == LOG_FREE ? PUT(at, ",free,0x") : PUT(at, ",allocate,0x");
-    }
-    at = put_number(PUT(put_time(log, at, ns), ","), event->thread, 10, 1);
-
-    size_t length = (size_t)(line + sizeof line - at);
-    if (length > log->capacity - log->used) {
+    if (unlikely(log->capacity - log->used < LINE_BYTES)) {
         weir_log_lose_line(log);
         return;
     }
-    memcpy(log->buffer + log->used, at, length);
-    log->used += length;
+    time_t second = (time_t)(ns / 1000000000);
+    if (second != log->second || event->thread != log->thread) {
+        renew_start(log, event->thread, second);
+    }
+    char *at = memcpy(log->buffer + log->used, log->start, sizeof log->start);
+    at = put_decimal_word(at + log->start_length, ns % 1000000000 / 1000, 6);
+    if (event->action == LOG_FAILURE) {
+        at = PUT(at, ",allocate failure,(nil)");
+    } else {
+        at = event->action == LOG_FREE ? PUT(at, ",free,0x") : PUT(at, ",allocate,0x");
+        at = put_hex(at, (uintptr_t)event->ptr);
+    }
+    at = put_decimal(PUT(at, ","), event->bytes);
+    at = put_hex(event->stream ? PUT(at, ",0x") : PUT(at, ","), (uintptr_t)event->stream);
+    log->used = (size_t)(PUT(at, "\n") - log->buffer);
     if (log->used >= FLUSH_BYTES && !log->failing) {
         weir_failure failure; /* The call that is being logged may have failed too. */
         weir_failure_save(&failure);

@@ -67,7 +67,8 @@ static bool should_fence(pool *p, lane *l) {
 void weir_lane_ration(pool *p, lane *l, weir_stream stream) {
     /* A short-lived stream leaves nothing unfenced. */
     if (l->frees <= l->patience || should_fence(p, l)) {
-        weir_lane_fence(l, stream);
+        /* A look needs no event if the stream is idle. */
+        (l->resting ? weir_lane_look : weir_lane_fence)(l, stream);
     }
 }
 

@@ -1,9 +1,10 @@
 /* The limiting and statistics adaptors. */
+#include <sched.h>
 #include <stdatomic.h>
 
 #include "tests/stacks.h"
 
-enum { THREADS = 6, BLOCK = 1000, ROOM = 10 };
+enum { THREADS = 70, BLOCK = 1000, ROOM = 10 };
 
 static void assert_counts(weir_resource *r, bool pops, weir_counts expected) {
     weir_counts counts;
@@ -35,7 +36,11 @@ static _Atomic uint64_t seeds, served;
 /* Each block is freed by whichever thread next comes to its slot. */
 static void *trade_blocks(void *resource) {
     uint64_t seed = ++seeds;
-    for (int i = 0; i < 3000; i++) {
+    weir_statistics_get(resource, &(weir_counts){0}); /* So many at once must share shards. */
+    while (seeds < THREADS) {
+        sched_yield();
+    }
+    for (int i = 0; i < 300; i++) {
         void *ptr = NULL;
         served += weir_alloc(resource, BLOCK, NULL, &ptr) == WEIR_OK;
         weir_free(resource,

@@ -7,6 +7,7 @@
 
 typedef struct async {
     driver_pool pool;
+    int device;
     bool borrowed;
 } async;
 
@@ -34,6 +35,7 @@ static weir_status async_held(void *state, bool reset_peak, size_t *held, size_t
 static void async_destroy(void *state) {
     async *a = state;
     if (!a->borrowed) {
+        weir_driver.device_wait(a->device);
         weir_driver.async_destroy(a->pool);
     }
     free(state);
@@ -49,7 +51,7 @@ weir_status weir_async_create_sized(size_t options_size, const weir_async_option
     if (!a) {
         return FAIL_HOST_MEMORY();
     }
-    *a = (async){chosen.cuda_pool, chosen.cuda_pool != NULL};
+    *a = (async){chosen.cuda_pool, device, chosen.cuda_pool != NULL};
     weir_status status =
         a->borrowed ? WEIR_OK : weir_driver.async_create(device, chosen.max_bytes, &a->pool);
     if (status != WEIR_OK) {

@@ -31,13 +31,6 @@ static weir_status fallback_free(weir_resource *self, request *r) {
     return weir_blocks_free(&f->from_second, f->second, self->upstream, r);
 }
 
-static weir_status fallback_resize(weir_resource *self, request *r, size_t new_bytes, bool *done) {
-    fallback *f = (fallback *)self;
-    weir_status status =
-        weir_blocks_resize(&f->from_second, f->second, self->upstream, r, new_bytes, done);
-    return status == WEIR_OUT_OF_MEMORY ? WEIR_OK : status; /* A copy may fit on the other side. */
-}
-
 static weir_resource *side_of(weir_resource *self, const request *r) {
     fallback *f = (fallback *)self;
     return weir_blocks_contain(&f->from_second, r->ptr) ? f->second : self->upstream;
@@ -45,6 +38,14 @@ static weir_resource *side_of(weir_resource *self, const request *r) {
 
 static weir_status fallback_size(weir_resource *self, request *r) {
     return resource_size(side_of(self, r), r);
+}
+
+static weir_status fallback_resize(weir_resource *self, request *r, size_t new_bytes, bool *done) {
+    fallback *f = (fallback *)self;
+    weir_status status =
+        weir_blocks_resize(&f->from_second, f->second, self->upstream, r, new_bytes, done);
+    /* A copy may still fit on the other side. */
+    return status == WEIR_OUT_OF_MEMORY ? fallback_size(self, r) : status;
 }
 
 static weir_status fallback_record_stream(weir_resource *self, request *r) {

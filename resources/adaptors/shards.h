@@ -29,8 +29,8 @@ static inline void shard_set_add(shard_set *set, unsigned shard) {
 }
 
 /** Runs the next statement with `i` at each shard of a set. */
-#define EACH_SHARD(i, set)                                                                    \
-    for (uint64_t rest_ = (set), i = 0; rest_ && ((i) = (uint64_t)__builtin_ctzll(rest_), 1); \
-         rest_ &= rest_ - 1) // NOLINT(bugprone-macro-parentheses)
+#define EACH_SHARD(i, set)                                                       \
+    for (uint64_t rest_ = (set), i = 0; /* NOLINT(bugprone-macro-parentheses) */ \
+         rest_ && ((i) = (uint64_t)__builtin_ctzll(rest_), 1); rest_ &= rest_ - 1)
 
 #endif

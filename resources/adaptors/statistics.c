@@ -16,6 +16,7 @@
 /* One for each path of names, so it is open at most once. */
 typedef struct scope {
     struct scope *parent, *child, *sibling;
+    struct scope *older; /* In the list of all but the root. */
     const char *name;
     int depth;
     uint64_t entries;
@@ -27,7 +28,7 @@ typedef struct scope {
 typedef struct statistics {
     tally tally;
     pthread_mutex_t lock; /* Guards the scopes. */
-    scope root, *innermost;
+    scope root, *innermost, *newest;
     report report;
 } statistics;
 
@@ -119,16 +120,9 @@ static weir_status statistics_destroy(weir_resource *self) {
     statistics *s = (statistics *)self;
     weir_tally_settle(&s->tally);
     weir_status status = weir_report_close(&s->report);
-    for (scope *c = &s->root; c;) {
-        scope *child = c->child;
-        if (child) {
-            c->child = child->sibling;
-            c = child;
-        } else {
-            scope *parent = c->parent;
-            free(parent ? c : NULL);
-            c = parent;
-        }
+    for (scope *c = s->newest, *older = NULL; c; c = older) {
+        older = c->older;
+        free(c);
     }
     pthread_mutex_destroy(&s->lock);
     free(s);
@@ -155,7 +149,8 @@ weir_status weir_statistics_create_sized(size_t options_size, weir_resource *ups
         weir_report_open(&s->report, chosen.report_path, write_report, *resource), resource);
 }
 
-static scope *child_named(scope *parent, const char *name) {
+static scope *child_named(statistics *s, const char *name) {
+    scope *parent = s->innermost;
     scope **link = &parent->child;
     while (*link && strcmp((*link)->name, name) != 0) {
         link = &(*link)->sibling;
@@ -163,8 +158,10 @@ static scope *child_named(scope *parent, const char *name) {
     size_t name_bytes = strlen(name) + 1;
     if (!*link && (*link = malloc(sizeof(scope) + name_bytes))) {
         **link = (scope){.parent = parent,
+                         .older = s->newest,
                          .name = memcpy(*link + 1, name, name_bytes),
                          .depth = parent->depth + 1};
+        s->newest = *link;
     }
     return *link;
 }
@@ -174,7 +171,7 @@ weir_status weir_statistics_push(weir_resource *resource, const char *name) {
     TRY(weir_adaptor_find(&resource, &ops, "statistics"));
     statistics *s = (statistics *)resource;
     pthread_mutex_lock(&s->lock);
-    scope *c = child_named(s->innermost, name);
+    scope *c = child_named(s, name);
     if (c) {
         c->entries++;
         c->start = weir_tally_lock(&s->tally);

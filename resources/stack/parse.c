@@ -56,11 +56,14 @@ static bool read_value(const char *text, field_type type, void *place) {
     return valid && (type == FIELD_SWITCH ? value <= 1 : value > 0);
 }
 
+static const char *expected(field_type type) {
+    if (type == FIELD_SIZE) {
+        return "a whole size above 0 and below 2^63, such as 4096, 512MiB or 8GiB";
+    }
+    return type == FIELD_SWITCH ? "0 or 1" : "a path";
+}
+
 static weir_status read_option(parser *p, char *word, char *equals) {
-    static const char *const expected[] = {
-        [FIELD_SIZE] = "a whole size above 0 and below 2^63, such as 4096, 512MiB or 8GiB",
-        [FIELD_SWITCH] = "0 or 1",
-        [FIELD_PATH] = "a path"};
     if (!p->open) {
         return MISTAKE(p, word, "%s", "is an option, and must come after its layer");
     }
@@ -81,7 +84,7 @@ static weir_status read_option(parser *p, char *word, char *equals) {
     }
     p->open->given |= bit;
     if (!read_value(equals + 1, field->type, (char *)&p->open->options + field->offset)) {
-        return MISTAKE(p, word, "needs %s", expected[field->type]);
+        return MISTAKE(p, word, "needs %s", expected(field->type));
     }
     return WEIR_OK;
 }

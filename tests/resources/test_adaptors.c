@@ -29,7 +29,11 @@ static bool evict(void *state, size_t bytes, uint64_t failures) {
     assert_true(bytes > MIB && strstr(weir_last_error(), "no room"));
     c->failures = failures;
     weir_fail(WEIR_IO_ERROR, "the callback's own failure");
-    return c->count > 0 && weir_free(c->resource, c->blocks[--c->count], MIB, NULL) == WEIR_OK;
+    if (c->count == 0) {
+        return false;
+    }
+    assert_ok(weir_free(c->resource, c->blocks[--c->count], MIB, NULL));
+    return true;
 }
 
 TEST(a_callback_frees_into_its_own_stack_and_retries) {

@@ -35,6 +35,8 @@ static weir_status async_held(void *state, bool reset_peak, size_t *held, size_t
 static void async_destroy(void *state) {
     async *a = state;
     if (!a->borrowed) {
+        /* CUDA allows pending frees here, but driver 580 can crash on them
+         * while other threads destroy their streams. */
         weir_driver.device_wait(a->device);
         weir_driver.async_destroy(a->pool);
     }

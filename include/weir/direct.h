@@ -29,6 +29,7 @@ typedef struct weir_async_options {
 /**
  * `weir_async_create(options, &resource)`: `cudaMallocAsync` on a CUDA pool. One of its own
  * keeps freed memory until weir_trim(), which gives back only what the program has waited for.
+ * Destroying that pool waits for the device.
  */
 #define weir_async_create(...) weir_async_create_sized(sizeof(weir_async_options), __VA_ARGS__)
 WEIR_API weir_status weir_async_create_sized(size_t options_size, const weir_async_options *options,

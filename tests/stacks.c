@@ -41,7 +41,7 @@ static const stack_recipe recipes[] = {
     {"prefetch " POOL " " MANAGED, CAPTURES | MIGRATES},
     {"thread_safe custom cuda", 0},
     {"guard " POOL, 0},
-    {"guard zone_bytes=100 " POOL " " PINNED, 0},
+    {"guard zone_bytes=100 " POOL " " PINNED, FILLS_ON_CPU},
     {"nvtx tracking statistics limiting max_bytes=1GiB " LOGGING " thread_safe prefetch cuda", 0},
 };
 

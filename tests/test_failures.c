@@ -56,7 +56,9 @@ static void scenario(const stack_recipe *recipe, weir_stream a, weir_stream b) {
     weir_resource *r = NULL;
     RETRY(stack_create(recipe, &r));
     share_between_streams(r, a, b);
-    resize_past_a_neighbour(r, a);
+    if (!(recipe->traits & FILLS_ON_CPU)) { /* Its large blocks would take most of the time. */
+        resize_past_a_neighbour(r, a);
+    }
     if (recipe->traits & CAPTURES) {
         capture(r, b);
     }

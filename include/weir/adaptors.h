@@ -79,10 +79,10 @@ typedef struct weir_failure_callback_options {
  */
 #define weir_failure_callback_create(...) \
     weir_failure_callback_create_sized(sizeof(weir_failure_callback_options), __VA_ARGS__)
-WEIR_API
-weir_status weir_failure_callback_create_sized(size_t options_size, weir_resource *upstream,
-                                               const weir_failure_callback_options *options,
-                                               weir_resource **resource);
+WEIR_API weir_status weir_failure_callback_create_sized(size_t options_size,
+                                                        weir_resource *upstream,
+                                                        const weir_failure_callback_options *opts,
+                                                        weir_resource **resource);
 
 /**
  * Creates a resource that asks `second` when `first` is out of memory. Both must be of one device.

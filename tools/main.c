@@ -1,54 +1,32 @@
 /* The `weir` command. */
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tools/command.h"
+#include "tools/progress.h"
 
 static const char usage[] =
-    "usage: weir replay LOG [--resource NAME]... [--max-bytes N] [--json]\n"
+    "usage: weir report LOG -o FILE.html\n"
+    "       weir replay LOG [--resource STACK]... [--max-bytes N] [--find-room] [--json]\n"
     "       weir info\n"
     "\n"
-    "replay  plays an allocation log (RMM's CSV, plain or gzip; - is standard input) with its\n"
-    "        streams and threads, and prints time per call, peak live and peak held bytes.\n"
-    "        It exits 0 if all fitted, 1 if not, and 2 on bad input.\n"
-    "  --resource NAME  pool (the default), cuda or async; repeat it to compare\n"
-    "  --max-bytes N    the room that each resource gets, such as 1073741824 or 1.5GiB\n"
-    "  --json           one JSON object a line, in place of the table\n"
-    "info    shows the version, the back end and its devices.\n";
-
-int command_fail(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fputs("weir: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputs("\n", stderr);
-    va_end(arguments);
-    return EXIT_BAD_INPUT;
-}
-
-bool command_start_backend(void) {
-    weir_backend backend = WEIR_BACKEND_CUDA;
-    weir_status status = weir_get_backend(&backend);
-    const char *chosen = getenv("WEIR_BACKEND");
-    if (status == WEIR_NO_DEVICE && !(chosen && *chosen)) {
-        const char *cause = weir_last_error();
-        command_fail("%.*s, so this runs on the host back end", (int)strcspn(cause, ";"), cause);
-        status = weir_set_backend(WEIR_BACKEND_HOST);
-    }
-    if (status != WEIR_OK) {
-        command_fail("%s", weir_last_error());
-    }
-    return status == WEIR_OK;
-}
-
-const char *command_backend_name(void) {
-    weir_backend backend = WEIR_BACKEND_CUDA;
-    weir_get_backend(&backend);
-    return backend == WEIR_BACKEND_HOST ? "host" : "cuda";
-}
+    "LOG is an allocation log from weir or RMM: CSV, plain or gzip. - is standard input.\n"
+    "\n"
+    "report  draws one self-contained page: live bytes by stream, what was live at the peak and\n"
+    "        at each failure, sizes, lifetimes, leaks, and a max_bytes. It needs no GPU.\n"
+    "  -o, --output FILE  the page to write; - is standard output\n"
+    "replay  plays the log with its streams and threads, and prints time per call, peak live\n"
+    "        and peak held bytes.\n"
+    "  --resource STACK   as in WEIR_RESOURCE: pool (the default), cuda, async, or layers of\n"
+    "                     them; repeat it to compare\n"
+    "  --max-bytes N      the room that each stack gets, such as 1073741824 or 1.5GiB\n"
+    "  --find-room        also search for the smallest --max-bytes in which the log fits\n"
+    "  --json             one JSON object a line, in place of the table\n"
+    "info    shows the version, the back end and its devices.\n"
+    "\n"
+    "The exit code is 0 on success, 1 if a replay did not fit, and 2 on bad input.\n";
 
 static int run(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
@@ -65,6 +43,9 @@ static int run(int argc, char **argv) {
         printf("weir %s\n", weir_version());
         return EXIT_SUCCESS;
     }
+    if (strcmp(argv[1], "report") == 0) {
+        return command_report(argc - 1, argv + 1);
+    }
     if (strcmp(argv[1], "replay") == 0) {
         return command_replay(argc - 1, argv + 1);
     }
@@ -75,6 +56,7 @@ static int run(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    progress_enable();
     int code = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         return command_fail("cannot write the output: %s", strerror(errno));

@@ -2,11 +2,14 @@
 log_tools = declare_dependency(
   link_with: static_library(
     'log_tools',
+    'log/clock.c',
+    'log/field.c',
     'log/lines.c',
     'log/log.c',
     'log/map.c',
     'log/row.c',
     'player.c',
+    'progress.c',
     'script.c',
     include_directories: private_includes,
     dependencies: [dependency('zlib'), threads],
@@ -14,12 +17,34 @@ log_tools = declare_dependency(
   include_directories: private_includes,
 )
 
+# Studying a log and drawing its page.
+report_tools = declare_dependency(
+  link_with: static_library(
+    'report_tools',
+    'report/advice.c',
+    'report/census.c',
+    'report/chart.c',
+    'report/page.c',
+    'report/study.c',
+    'report/style.c',
+    'report/tables.c',
+    'report/timeline.c',
+    'report/words.c',
+    'trial.c',
+    dependencies: log_tools,
+  ),
+  dependencies: log_tools,
+)
+
 weir_command = executable(
   'weir',
+  'command.c',
   'info.c',
   'main.c',
+  'output.c',
   'replay.c',
-  dependencies: [log_tools, weir],
+  'report.c',
+  dependencies: [report_tools, weir],
   install: true,
   install_rpath: '$ORIGIN' / fs.relative_to(
     get_option('prefix') / get_option('libdir'),

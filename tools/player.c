@@ -4,10 +4,11 @@
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* Logged threads beyond this many share real ones. */
 enum { MAX_THREADS = 256 };
+
+enum { STEPS_BETWEEN_PROGRESS = 4096 };
 
 static bool resource_allocate(void *self, size_t bytes, weir_stream stream, void **ptr) {
     return weir_alloc(self, bytes, stream, ptr) == WEIR_OK;
@@ -21,12 +22,6 @@ allocator allocator_of(weir_resource *resource) {
     return (allocator){resource, resource_allocate, resource_free};
 }
 
-double now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return ((double)now.tv_sec * 1e9) + (double)now.tv_nsec;
-}
-
 static bool fail(player *p) {
     return COMPLAIN(&p->why, "%s", weir_last_error());
 }
@@ -36,7 +31,7 @@ bool player_open(player *p, const script *s, allocator target) {
     p->streams = (weir_stream *)calloc(s->summary.streams + 1, sizeof *p->streams);
     p->blocks = (void **)calloc((size_t)s->summary.slots + 1, sizeof *p->blocks);
     if (!p->streams || !p->blocks) {
-        return COMPLAIN(&p->why, "out of host memory");
+        return OUT_OF_HOST_MEMORY(&p->why);
     }
     for (uint32_t i = 0; i < s->summary.streams; i++) {
         if (weir_stream_create(&p->streams[i]) != WEIR_OK) {
@@ -64,6 +59,18 @@ bool player_advance(player *p, size_t end) {
     p->ns += now_ns() - start;
     p->done = i;
     return i == end || fail(p);
+}
+
+/* Progress is shown off the clock. */
+static bool advance_in_view(player *p, size_t end) {
+    while (p->done < end) {
+        size_t pause = p->done + STEPS_BETWEEN_PROGRESS;
+        if (!player_advance(p, pause < end ? pause : end)) {
+            return false;
+        }
+        progress_show(p->done, "events", (double)p->done / (double)p->script->count);
+    }
+    return true;
 }
 
 typedef struct seat {
@@ -104,7 +111,7 @@ static void *take_turns(void *argument) {
         while (end < p->script->count && seat_of(t, end) == mine) {
             end++;
         }
-        if (player_advance(p, end) && end < p->script->count) {
+        if (advance_in_view(p, end) && end < p->script->count) {
             sem_post(&seat_of(t, end)->turn);
         } else {
             end_play(t);
@@ -115,7 +122,7 @@ static void *take_turns(void *argument) {
 bool player_play(player *p) {
     const script *s = p->script;
     if (s->summary.threads <= 1 || s->count == 0) {
-        return player_advance(p, s->count);
+        return advance_in_view(p, s->count);
     }
     table t = {.player = p};
     int error = 0;

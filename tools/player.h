@@ -3,6 +3,7 @@
 #define WEIR_TOOLS_PLAYER_H
 
 #include "tools/allocator.h"
+#include "tools/progress.h"
 #include "tools/script.h"
 
 allocator allocator_of(weir_resource *resource);
@@ -16,8 +17,6 @@ typedef struct player {
     double ns;   /**< The time in them. */
     problem why; /**< After a failure: weir's last error on the thread that met it. */
 } player;
-
-double now_ns(void);
 
 /** Makes a stream for each of the script's. */
 bool player_open(player *p, const script *s, allocator target);

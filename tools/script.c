@@ -10,6 +10,12 @@ bool script_append(script *s, step next) {
     return true;
 }
 
+bool script_add_event(script *s, const log_event *e) {
+    return e->action == ROW_FAILURE ||
+           script_append(s, (step){e->call.size & PTRDIFF_MAX, e->action == ROW_FREE, e->slot,
+                                   (uint16_t)e->call.stream, (uint16_t)e->call.thread});
+}
+
 bool script_load(script *s, const char *path, problem *why) {
     *s = (script){0};
     log_reader *reader = log_open(path, why);
@@ -19,10 +25,8 @@ bool script_load(script *s, const char *path, problem *why) {
     log_event e;
     read_result result = READ_ONE;
     while (result == READ_ONE && (result = log_next(reader, &e, why)) == READ_ONE) {
-        step next = {e.size & PTRDIFF_MAX, e.action == ROW_FREE, e.slot, (uint16_t)e.stream,
-                     (uint16_t)e.thread};
-        if (e.action != ROW_FAILURE && !script_append(s, next)) {
-            (void)COMPLAIN(why, "out of host memory");
+        if (!script_add_event(s, &e)) {
+            (void)OUT_OF_HOST_MEMORY(why);
             result = READ_FAILED;
         }
     }

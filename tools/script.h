@@ -23,6 +23,9 @@ bool script_load(script *s, const char *path, problem *why);
 /** False if memory is short. */
 bool script_append(script *s, step next);
 
+/** Appends the event's step, if it has one. False if memory is short. */
+bool script_add_event(script *s, const log_event *e);
+
 void script_destroy(script *s);
 
 #endif

@@ -3,24 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static size_t home(const map *m, uint64_t key) {
-    key = (key ^ (key >> 32)) * UINT64_C(0x9E3779B97F4A7C15);
-    return (key >> 32) & (m->capacity - 1);
-}
-
-static map_entry *probe(const map *m, uint64_t key) {
-    size_t i = home(m, key);
-    while (m->entries[i].used && m->entries[i].key != key) {
-        i = (i + 1) & (m->capacity - 1);
-    }
-    return &m->entries[i];
-}
-
-map_entry *map_find(const map *m, uint64_t key) {
-    map_entry *entry = m->count ? probe(m, key) : NULL;
-    return entry && entry->used ? entry : NULL;
-}
-
 bool map_add(map *m, uint64_t key, uint32_t value) {
     if (2 * m->count >= m->capacity) {
         map grown = {.capacity = m->capacity ? 2 * m->capacity : 64, .count = m->count};
@@ -30,13 +12,13 @@ bool map_add(map *m, uint64_t key, uint32_t value) {
         }
         for (size_t i = 0; i < m->capacity; i++) {
             if (m->entries[i].used) {
-                *probe(&grown, m->entries[i].key) = m->entries[i];
+                *map_probe(&grown, m->entries[i].key) = m->entries[i];
             }
         }
         free(m->entries);
         *m = grown;
     }
-    *probe(m, key) = (map_entry){key, value, true};
+    *map_probe(m, key) = (map_entry){key, value, true};
     m->count++;
     return true;
 }
@@ -46,7 +28,7 @@ void map_remove(map *m, map_entry *entry) {
     size_t mask = m->capacity - 1;
     size_t gap = (size_t)(entry - m->entries);
     for (size_t i = (gap + 1) & mask; m->entries[i].used; i = (i + 1) & mask) {
-        if (((i - home(m, m->entries[i].key)) & mask) >= ((i - gap) & mask)) {
+        if (((i - map_home(m, m->entries[i].key)) & mask) >= ((i - gap) & mask)) {
             m->entries[gap] = m->entries[i];
             gap = i;
         }

@@ -17,7 +17,25 @@ typedef struct map {
     size_t capacity, count;
 } map;
 
-map_entry *map_find(const map *m, uint64_t key);
+static inline size_t map_home(const map *m, uint64_t key) {
+    key = (key ^ (key >> 32)) * UINT64_C(0x9E3779B97F4A7C15);
+    key = (key ^ (key >> 32)) * UINT64_C(0x9E3779B97F4A7C15);
+    return (key >> 32) & (m->capacity - 1);
+}
+
+/** The key's entry, or the unused one where it would go. */
+static inline map_entry *map_probe(const map *m, uint64_t key) {
+    size_t i = map_home(m, key);
+    while (m->entries[i].used && m->entries[i].key != key) {
+        i = (i + 1) & (m->capacity - 1);
+    }
+    return &m->entries[i];
+}
+
+static inline map_entry *map_find(const map *m, uint64_t key) {
+    map_entry *entry = m->count ? map_probe(m, key) : NULL;
+    return entry && entry->used ? entry : NULL;
+}
 
 /** Adds a key that the map lacks. False if memory is short. */
 bool map_add(map *m, uint64_t key, uint32_t value);

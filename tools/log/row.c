@@ -1,76 +1,73 @@
 #include "tools/log/row.h"
 
 #include <ctype.h>
-#include <stddef.h>
+#include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
-typedef struct field {
-    const char *start, *end;
-} field;
+static const char separators[] = ",;\t|";
 
-static const char *const column_names[COLUMN_KINDS] = {"Thread",  "Time", "Action",
-                                                       "Pointer", "Size", "Stream"};
+static const struct {
+    const char *name, *first_format_name, *holds;
+} columns[COLUMN_KINDS] = {
+    [COLUMN_THREAD] = {"Thread", NULL, "a thread's number"},
+    [COLUMN_TIME] = {"Time", NULL, "a time of day"},
+    [COLUMN_SECONDS] = {"Start", NULL, "a number of seconds"},
+    [COLUMN_ACTION] = {"Action", "EventType", "allocate, free or allocate failure"},
+    [COLUMN_POINTER] = {"Pointer", "Address", "a hexadecimal address"},
+    [COLUMN_SIZE] = {"Size", "SizeBytes", "a whole number of bytes"},
+    [COLUMN_STREAM] = {"Stream", NULL, "a stream's handle"},
+};
 
 static bool is_padding(char c) {
     return c == ' ' || c == '"' || c == '\r' || c == '\t';
 }
 
-static field trimmed(const char *start, const char *end) {
-    while (start < end && is_padding(*start)) {
-        start++;
+/* Returns where the field at `start` stops: at a separator, or at `end`. */
+static const char *cut_field(const char *start, const char *end, char separator, field *f) {
+    const char *stop = start;
+    for (bool quoted = false; stop < end && (quoted || *stop != separator); stop++) {
+        quoted ^= *stop == '"';
     }
-    while (start < end && is_padding(end[-1])) {
-        end--;
+    *f = (field){start, stop};
+    while (f->start < f->end && is_padding(*f->start)) {
+        f->start++;
     }
-    return (field){start, end};
+    while (f->start < f->end && is_padding(f->end[-1])) {
+        f->end--;
+    }
+    return stop;
 }
 
-static int split(line text, char separator, field fields[MAX_COLUMNS]) {
-    int count = 0;
-    for (const char *start = text.start; count < MAX_COLUMNS;) {
-        const char *end = start;
-        for (bool quoted = false; end < text.end && (quoted || *end != separator); end++) {
-            quoted ^= *end == '"';
+static column column_named(field f) {
+    for (column kind = COLUMN_OTHER + 1; kind < COLUMN_KINDS; kind++) {
+        const char *other_name = columns[kind].first_format_name;
+        if (field_is(f, columns[kind].name) || (other_name && field_is(f, other_name))) {
+            return kind;
         }
-        fields[count++] = trimmed(start, end);
-        if (end == text.end) {
-            break;
-        }
-        start = end + 1;
     }
-    return count;
-}
-
-static bool is_word(field f, const char *word) {
-    size_t length = strlen(word);
-    return (size_t)(f.end - f.start) == length &&
-           (memcmp(f.start, word, length) == 0 || strncasecmp(f.start, word, length) == 0);
+    return COLUMN_OTHER;
 }
 
 static bool read_layout(line text, char separator, row_layout *layout) {
-    field fields[MAX_COLUMNS];
-    int count = split(text, separator, fields);
     *layout = (row_layout){.separator = separator};
-    for (int kind = 0; kind < COLUMN_KINDS; kind++) {
-        int at = count - 1;
-        while (at >= 0 && !is_word(fields[at], column_names[kind])) {
-            at--;
+    bool seen[COLUMN_KINDS] = {0};
+    for (const char *at = text.start; at <= text.end && layout->count < MAX_COLUMNS; at++) {
+        field f;
+        at = cut_field(at, text.end, separator, &f);
+        column kind = column_named(f);
+        layout->first_format |= field_is(f, columns[COLUMN_ACTION].first_format_name);
+        if (seen[kind] || (kind == COLUMN_SECONDS && !layout->first_format)) {
+            kind = COLUMN_OTHER;
         }
-        layout->position[kind] = at;
-        layout->needed = at >= layout->needed ? at + 1 : layout->needed;
+        seen[kind] = true;
+        layout->kinds[layout->count++] = kind;
+        layout->needed = kind == COLUMN_OTHER ? layout->needed : layout->count;
     }
-    const int *at = layout->position;
-    return at[COLUMN_ACTION] >= 0 && at[COLUMN_POINTER] >= 0 && at[COLUMN_SIZE] >= 0 &&
-           at[COLUMN_STREAM] >= 0;
+    return seen[COLUMN_ACTION] && seen[COLUMN_POINTER] && seen[COLUMN_SIZE] && seen[COLUMN_STREAM];
 }
 
 bool row_read_header(line text, row_layout *layout) {
-    static const char mark[] = "\xEF\xBB\xBF";
-    if (text.end - text.start >= 3 && memcmp(text.start, mark, 3) == 0) {
-        text.start += 3;
-    }
-    for (const char *separator = ",;\t|"; *separator; separator++) {
+    for (const char *separator = separators; *separator; separator++) {
         row_layout found;
         if (read_layout(text, *separator, &found)) {
             *layout = found;
@@ -80,104 +77,147 @@ bool row_read_header(line text, row_layout *layout) {
     return false;
 }
 
-bool row_is_blank(line text) {
-    while (text.start < text.end && (strchr(",;|\x1A", *text.start) || is_padding(*text.start))) {
-        text.start++;
-    }
-    return text.start == text.end;
-}
-
-static bool read_hex(field f, uint64_t *value) {
-    *value = 0;
-    if (f.end - f.start > 2 && f.start[0] == '0' && (f.start[1] | ' ') == 'x') {
-        f.start += 2;
-    } else if (is_word(f, "(nil)")) {
-        return true;
-    }
-    bool valid = f.start < f.end && f.end - f.start <= 16;
-    for (; f.start < f.end; f.start++) {
-        unsigned digit = (unsigned char)*f.start - '0';
-        unsigned letter = ((unsigned char)*f.start | ' ') - 'a';
-        valid &= digit < 10 || letter < 6;
-        *value = *value << 4 | (digit < 10 ? digit : letter + 10);
-    }
-    return valid;
-}
-
-/* Takes 1048576, and what a spreadsheet makes of it without loss: 1,048,576 or 1048576.00. */
-static bool read_decimal(field f, uint64_t *value) {
-    *value = 0;
-    ptrdiff_t group = 0;
-    for (const char *at = f.start; at < f.end; at++) {
-        unsigned digit = (unsigned char)*at - '0';
-        if (digit < 10) {
-            if (__builtin_mul_overflow(*value, 10, value) ||
-                __builtin_add_overflow(*value, digit, value)) {
-                return false;
-            }
-            group++;
-            continue;
-        }
-        ptrdiff_t rest = f.end - at - 1;
-        bool is_mark = *at == '.' || *at == ',';
-        if (is_mark && group && rest >= 1 && rest <= 2 && at[1] == '0' && at[rest] == '0') {
-            return true;
-        }
-        if (!(is_mark || *at == ' ' || *at == '\'') || group < 1 || group > 3 || rest < 3 ||
-            (rest > 3 && isdigit((unsigned char)at[4])) || !isdigit((unsigned char)at[2]) ||
-            !isdigit((unsigned char)at[3])) {
-            return false;
-        }
-        group = 0;
-    }
-    return group > 0;
-}
-
-static bool read_action(field f, row_action *action) {
-    static const char *const names[] = {"allocate", "free", "allocate failure"};
-    for (*action = ROW_ALLOCATE; *action <= ROW_FAILURE; ++*action) {
-        if (is_word(f, names[*action])) {
+bool row_fits_usual_header(line text, row_layout *layout) {
+    static const char header[] = ROW_USUAL_HEADER;
+    read_layout((line){.start = header, .end = header + strlen(header)}, ',', layout);
+    for (const char *separator = separators; *separator; separator++) {
+        row r;
+        problem ignored;
+        layout->separator = *separator;
+        if (row_read(text, layout, &r, &ignored)) {
             return true;
         }
     }
     return false;
 }
 
+/* strchr finds a zero byte too. 0x1A ends a file from old Windows programs. */
+bool row_is_blank(line text) {
+    while (text.start < text.end && (strchr(",;|\x1A", *text.start) || is_padding(*text.start))) {
+        text.start++;
+    }
+    return text.start >= text.end;
+}
+
+static const char *scan_action(const char *at, row_action *action) {
+    bool frees = memcmp(at, "free", strlen("free")) == 0;
+    *action = frees ? ROW_FREE : ROW_ALLOCATE;
+    if (frees) {
+        return at + strlen("free");
+    }
+    return memcmp(at, "allocate", strlen("allocate")) == 0 ? at + strlen("allocate") : NULL;
+}
+
+static bool read_action(field f, row_action *action) {
+    static const struct {
+        const char *name;
+        row_action action;
+    } words[] = {{"allocate", ROW_ALLOCATE},
+                 {"free", ROW_FREE},
+                 {"allocatefailure", ROW_FAILURE},
+                 {"alloc", ROW_ALLOCATE},
+                 {"realloc", ROW_REALLOCATE}};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        if (field_is(f, words[i].name)) {
+            *action = words[i].action;
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *scan_column(column kind, const char *at, row *r) {
+    switch (kind) {
+    case COLUMN_THREAD:
+        return scan_decimal(at, &r->thread);
+    case COLUMN_TIME:
+        return scan_time_of_day(at, &r->time);
+    case COLUMN_ACTION:
+        return scan_action(at, &r->action);
+    case COLUMN_POINTER:
+        return scan_handle(at, &r->pointer);
+    case COLUMN_SIZE:
+        return scan_decimal(at, &r->size);
+    case COLUMN_STREAM:
+        return scan_handle(at, &r->stream);
+    default:
+        return NULL;
+    }
+}
+
+static bool read_column(column kind, field f, char separator, row *r) {
+    switch (kind) {
+    case COLUMN_THREAD:
+        return read_decimal(f, separator, &r->thread);
+    case COLUMN_TIME:
+        return read_time_of_day(f, &r->time);
+    case COLUMN_SECONDS:
+        return read_seconds(f, &r->time);
+    case COLUMN_ACTION:
+        return read_action(f, &r->action);
+    case COLUMN_POINTER:
+        return read_handle(f, separator, &r->pointer);
+    case COLUMN_SIZE:
+        return read_decimal(f, separator, &r->size);
+    case COLUMN_STREAM:
+        return read_handle(f, separator, &r->stream);
+    default:
+        return true;
+    }
+}
+
+/* Sets the complaint if the line has too few fields or too many. */
+static bool has_right_count(line text, const row_layout *layout, problem *why) {
+    int count = 0;
+    int filled = 0;
+    for (const char *at = text.start; at <= text.end; at++) {
+        field f;
+        at = cut_field(at, text.end, layout->separator, &f);
+        count++;
+        filled = f.start < f.end ? count : filled;
+    }
+    if (count < layout->needed) {
+        return COMPLAIN(why, "line %" PRIu64 " has %d of the %d fields that the header names",
+                        text.number, count, layout->count);
+    }
+    return filled <= layout->count ||
+           COMPLAIN(why, "line %" PRIu64 " has %d fields, where the header names %d", text.number,
+                    filled, layout->count);
+}
+
 static bool reject(line text, column kind, field f, problem *why) {
-    static const char *const expected[COLUMN_KINDS] = {
-        "a thread's number",     "a time of day",           "allocate, free or allocate failure",
-        "a hexadecimal address", "a whole number of bytes", "a hexadecimal stream handle"};
     char shown[41] = "";
     for (size_t i = 0; i < sizeof shown - 1 && f.start + i < f.end; i++) {
         shown[i] = isprint((unsigned char)f.start[i]) ? f.start[i] : '?';
     }
-    bool rounded = strcasestr(shown, "E+");
-    return COMPLAIN(why, "line %llu: the %s \"%s\" is not %s%s", (unsigned long long)text.number,
-                    column_names[kind], shown, expected[kind],
-                    rounded ? "; a spreadsheet has rounded it, so use the original log" : "");
+    const char *advice = "";
+    if (strcasestr(shown, "E+")) {
+        advice = "; a spreadsheet has rounded it, so use the original log";
+    } else if (kind == COLUMN_SIZE && strpbrk(shown, ".,")) {
+        advice = "; save the column as plain digits";
+    }
+    return COMPLAIN(why, "line %" PRIu64 ": the %s \"%s\" is not %s%s", text.number,
+                    columns[kind].name, shown, columns[kind].holds, advice);
 }
 
 bool row_read(line text, const row_layout *layout, row *result, problem *why) {
-    field fields[MAX_COLUMNS];
-    int count = split(text, layout->separator, fields);
-    if (count < layout->needed) {
-        return COMPLAIN(why, "line %llu has %d of the %d fields that the header names",
-                        (unsigned long long)text.number, count, layout->needed);
+    *result = (row){0};
+    const char *at = text.start;
+    int done = 0;
+    for (; done < layout->count && at <= text.end; done++) {
+        column kind = layout->kinds[done];
+        const char *stop = scan_column(kind, at, result);
+        if (!stop || (*stop != layout->separator && stop != text.end)) {
+            field f;
+            stop = cut_field(at, text.end, layout->separator, &f);
+            if (!read_column(kind, f, layout->separator, result)) {
+                return has_right_count(text, layout, why) && reject(text, kind, f, why);
+            }
+        }
+        at = stop + 1;
     }
-    const int *at = layout->position;
-    column bad = COLUMN_KINDS;
-    result->thread = 0;
-    if (!read_action(fields[at[COLUMN_ACTION]], &result->action)) {
-        bad = COLUMN_ACTION;
-    } else if (!read_hex(fields[at[COLUMN_POINTER]], &result->pointer)) {
-        bad = COLUMN_POINTER;
-    } else if (!read_decimal(fields[at[COLUMN_SIZE]], &result->size)) {
-        bad = COLUMN_SIZE;
-    } else if (!read_hex(fields[at[COLUMN_STREAM]], &result->stream)) {
-        bad = COLUMN_STREAM;
-    } else if (at[COLUMN_THREAD] >= 0 &&
-               !read_decimal(fields[at[COLUMN_THREAD]], &result->thread)) {
-        bad = COLUMN_THREAD;
+    if (layout->first_format && result->action != ROW_FREE && !result->pointer && result->size) {
+        result->action = ROW_FAILURE;
     }
-    return bad == COLUMN_KINDS || reject(text, bad, fields[at[bad]], why);
+    return (done >= layout->needed && at > text.end) || has_right_count(text, layout, why);
 }

@@ -1,14 +1,19 @@
-/** One line of RMM's CSV format, as RMM writes it or as a spreadsheet saves it again. */
+/** One line of a log, as any version of RMM writes it or as a spreadsheet saves it again. */
 #ifndef WEIR_TOOLS_ROW_H
 #define WEIR_TOOLS_ROW_H
 
+#include "tools/log/clock.h"
 #include "tools/log/lines.h"
 
-enum { MAX_COLUMNS = 32 };
+#define ROW_USUAL_HEADER "Thread,Time,Action,Pointer,Size,Stream"
+
+enum { MAX_COLUMNS = 64 };
 
 typedef enum column {
+    COLUMN_OTHER,
     COLUMN_THREAD,
     COLUMN_TIME,
+    COLUMN_SECONDS,
     COLUMN_ACTION,
     COLUMN_POINTER,
     COLUMN_SIZE,
@@ -19,19 +24,26 @@ typedef enum column {
 /** What a header line says. */
 typedef struct row_layout {
     char separator;
-    int position[COLUMN_KINDS]; /**< -1 for a column that the log lacks. */
-    int needed;                 /**< Fields that a row must have. */
+    bool first_format; /**< Of RMM's C interface: no size in a free, and no word for a failure. */
+    int count;
+    int needed; /**< Fields that a row must have. */
+    column kinds[MAX_COLUMNS];
 } row_layout;
 
-typedef enum row_action { ROW_ALLOCATE, ROW_FREE, ROW_FAILURE } row_action;
+typedef enum row_action { ROW_ALLOCATE, ROW_FREE, ROW_FAILURE, ROW_REALLOCATE } row_action;
 
 typedef struct row {
     uint64_t thread, pointer, size, stream;
+    clock_reading time;
     row_action action;
 } row;
 
 /** Whether the line is a header. If so it sets the layout. */
 bool row_read_header(line text, row_layout *layout);
+
+/** Whether the line is a row under the usual header, with any separator. If so it sets the layout.
+ */
+bool row_fits_usual_header(line text, row_layout *layout);
 
 /** Whether the line holds nothing but separators and spaces. */
 bool row_is_blank(line text);

@@ -56,6 +56,8 @@ static int run(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    /* A shell that has just made a log still names it here, and logging would empty it. */
+    unsetenv("WEIR_LOG_FILE");
     progress_enable();
     int code = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -8,6 +8,8 @@ log_tools = declare_dependency(
     'log/log.c',
     'log/map.c',
     'log/row.c',
+    'log/rows.c',
+    'log/source.c',
     'player.c',
     'progress.c',
     'script.c',

@@ -29,17 +29,23 @@ static bool resolve(output *o, const char *path) {
     return true;
 }
 
-bool output_check(const char *path, const char *input_path, problem *why) {
+bool output_is_input(const char *path, const char *input_path) {
     struct stat old;
     struct stat input;
-    bool exists = look_at(path, STDOUT_FILENO, &old);
-    if (exists && S_ISREG(old.st_mode) && look_at(input_path, STDIN_FILENO, &input) &&
-        old.st_dev == input.st_dev && old.st_ino == input.st_ino) {
+    return look_at(path, STDOUT_FILENO, &old) && S_ISREG(old.st_mode) &&
+           look_at(input_path, STDIN_FILENO, &input) && old.st_dev == input.st_dev &&
+           old.st_ino == input.st_ino;
+}
+
+bool output_check(const char *path, const char *input_path, problem *why) {
+    if (output_is_input(path, input_path)) {
         return COMPLAIN(why, "this is the log itself; give the page another name");
     }
     if (strcmp(path, "-") == 0) {
         return true;
     }
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
     if (exists && S_ISDIR(old.st_mode)) {
         errno = EISDIR;
         return fail(why);

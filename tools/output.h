@@ -12,6 +12,9 @@ typedef struct output {
     char draft[PATH_MAX + 32]; /**< Empty for a pipe or a device, which is written directly. */
 } output;
 
+/** Whether both name one file, by whatever links. */
+bool output_is_input(const char *path, const char *input_path);
+
 /** Refuses, before any work is done, a path that is the input or that cannot be written. */
 bool output_check(const char *path, const char *input_path, problem *why);
 

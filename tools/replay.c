@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "tools/command.h"
+#include "tools/output.h"
 #include "tools/trial.h"
 
 enum { MAX_STACKS = 64 };
@@ -75,6 +76,19 @@ static int take_option(settings *s, char **argv, int option) {
     }
 }
 
+/* The text that made a log names that log, and its logging layer would empty it. */
+static bool writes_over(const char *stack, const char *log_path) {
+    for (const char *at = stack; (at = strstr(at, "path="));) {
+        at += strlen("path=");
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%.*s", (int)strcspn(at, " ,\t\r\n"), at);
+        if (output_is_input(path, log_path)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static int parse_arguments(int argc, char **argv, settings *s) {
     static const struct option options[] = {
         {"resource", required_argument, NULL, OPTION_RESOURCE},
@@ -90,6 +104,11 @@ static int parse_arguments(int argc, char **argv, settings *s) {
     s->path = command_one_log(argc, argv);
     if (!s->path) {
         return EXIT_BAD_INPUT;
+    }
+    for (size_t i = 0; i < s->stack_count; i++) {
+        if (writes_over(s->stacks[i], s->path)) {
+            return command_fail("--resource \"%s\" would write over the log", s->stacks[i]);
+        }
     }
     return s->stack_count ? EXIT_SUCCESS : add_stack(s, "pool");
 }

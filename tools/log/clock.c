@@ -9,23 +9,6 @@
 #define MOST_SET_BACK (HOUR + MINUTE)
 #define NEVER (36500 * DAY)
 
-static uint64_t two_digits(const char *at) {
-    return (10 * (uint64_t)(at[0] - '0')) + (uint64_t)(at[1] - '0');
-}
-
-const char *scan_time_of_day(const char *at, clock_reading *reading) {
-    uint64_t fraction = 0;
-    if (!(is_digit(at[0]) && is_digit(at[1]) && at[2] == ':' && is_digit(at[3]) &&
-          is_digit(at[4]) && at[5] == ':' && is_digit(at[6]) && is_digit(at[7]) &&
-          (at[8] == '.' || at[8] == ':') && scan_decimal(at + 9, &fraction) == at + 15)) {
-        return NULL;
-    }
-    *reading = (clock_reading){(two_digits(at) * HOUR) + (two_digits(at + 3) * MINUTE) +
-                                   (two_digits(at + 6) * SECOND) + fraction,
-                               DAY};
-    return at + 15;
-}
-
 static bool read_real(field f, double *value) {
     char text[40] = "";
     size_t length = (size_t)(f.end - f.start);

@@ -24,7 +24,21 @@ typedef struct log_clock {
 } log_clock;
 
 /** 13:05:09.123456, or 13:05:09:123456. Returns its end, or NULL. */
-const char *scan_time_of_day(const char *at, clock_reading *reading);
+static inline const char *scan_time_of_day(const char *at, clock_reading *reading) {
+    /* This leaves each digit's value, and 0 for a colon. The sum overflows a byte that has more. */
+    uint64_t face = eight_bytes(at) ^ eight_bytes("00:00:00");
+    uint64_t wrong =
+        ((face + eight_bytes("\x76\x76\x7F\x76\x76\x7F\x76\x76")) | face) & EACH_BYTE(0x80);
+    uint64_t fraction = 0;
+    if (wrong || (at[8] != '.' && at[8] != ':') || scan_decimal(at + 9, &fraction) != at + 15) {
+        return NULL;
+    }
+    face = (face * 10) + (face >> 8);
+    *reading = (clock_reading){((face & 0xFF) * HOUR) + ((face >> 24 & 0xFF) * MINUTE) +
+                                   ((face >> 48 & 0xFF) * SECOND) + fraction,
+                               DAY};
+    return at + 15;
+}
 
 /** Also takes 1:05:09 PM, 05:09.1 and a date in front. A bare number has no unit: no reading. */
 bool read_time_of_day(field f, clock_reading *reading);

@@ -3,9 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-const uint8_t hex_digits[256] = {['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
-                                 12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
-
 bool field_is(field f, const char *letters) {
     for (; f.start < f.end; f.start++) {
         int c = (unsigned char)*f.start;

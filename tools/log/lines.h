@@ -9,7 +9,7 @@
 enum { MAX_LINE_BYTES = 4096 };
 
 /** This many bytes after a line may be read. The first of them is a line end or a zero. */
-enum { LINE_PADDING = 16 };
+enum { LINE_PADDING = 32 };
 
 typedef struct line_reader line_reader;
 

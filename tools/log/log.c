@@ -2,53 +2,24 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { MAX_LINES_BEFORE_HEADER = 20 };
+#include "tools/log/rows.h"
+
+enum { BATCH_ROWS = 64, CACHED_BLOCKS = 16384 };
 
 struct log_reader {
-    line_reader *lines;
-    row_layout layout;
-    line held; /* If its number is not 0, it is to be read once more. */
+    row_reader rows;
+    row batch[BATCH_ROWS];
+    size_t next, count;
+    read_result after_batch;
+    problem damage; /* That follows the batch. */
     map live, stream_numbers, thread_numbers;
-    log_call *blocks; /* An unused slot's size is the next unused slot, plus 1. */
-    uint64_t unused;  /* The first unused slot, plus 1. */
+    log_call *blocks;
+    uint32_t *unused_slots;
+    uint32_t unused_count;
     log_stream *streams;
     log_summary summary;
 };
-
-static bool contains(line text, const char *part, size_t length) {
-    return memmem(text.start, (size_t)(text.end - text.start), part, length) != NULL;
-}
-
-static bool find_header(log_reader *reader, problem *why) {
-    line text;
-    read_result result = READ_ONE;
-    for (int i = 0; i < MAX_LINES_BEFORE_HEADER &&
-                    (result = lines_next(reader->lines, &text, why)) == READ_ONE;
-         i++) {
-        if (contains(text, "", 1)) {
-            return COMPLAIN(why,
-                            "line %" PRIu64
-                            " has zero bytes: the file is UTF-16 or not text; save it as UTF-8 CSV",
-                            text.number);
-        }
-        if (row_read_header(text, &reader->layout)) {
-            return true;
-        }
-        if (row_fits_usual_header(text, &reader->layout)) {
-            reader->summary.first_line = text.number;
-            reader->held = text;
-            return true;
-        }
-        /* Only the first line can be the end of an event. Looking further would skip whole ones. */
-        if (i && contains(text, "allocate", strlen("allocate")) && contains(text, "0x", 2)) {
-            break;
-        }
-    }
-    return result != READ_FAILED &&
-           COMPLAIN(why, "there is no header; a log starts with the line " ROW_USUAL_HEADER);
-}
 
 log_reader *log_open(const char *path, problem *why) {
     log_reader *reader = calloc(1, sizeof *reader);
@@ -56,8 +27,7 @@ log_reader *log_open(const char *path, problem *why) {
         (void)OUT_OF_HOST_MEMORY(why);
         return NULL;
     }
-    reader->lines = lines_open(path, why);
-    if (!reader->lines || !find_header(reader, why)) {
+    if (!rows_open(&reader->rows, path, why)) {
         log_close(reader);
         return NULL;
     }
@@ -99,6 +69,17 @@ static bool number_stream(log_reader *reader, const row *r, log_call *call, prob
     return true;
 }
 
+static bool take_slot(log_reader *reader, uint32_t *slot) {
+    if (reader->unused_count) {
+        *slot = reader->unused_slots[--reader->unused_count];
+        return true;
+    }
+    *slot = reader->summary.slots++;
+    return *slot < UINT32_MAX &&
+           array_reserve((void *)&reader->blocks, *slot, sizeof *reader->blocks) &&
+           array_reserve((void *)&reader->unused_slots, *slot, sizeof *reader->unused_slots);
+}
+
 static bool begin_block(log_reader *reader, uint64_t pointer, log_event *event, problem *why) {
     log_summary *summary = &reader->summary;
     if (event->call.size > PTRDIFF_MAX - summary->live_bytes) {
@@ -107,15 +88,9 @@ static bool begin_block(log_reader *reader, uint64_t pointer, log_event *event, 
                         " bytes, more is live than an address space holds",
                         event->call.line, event->call.size);
     }
-    event->slot = reader->unused ? (uint32_t)(reader->unused - 1) : summary->slots;
-    if ((!reader->unused &&
-         (summary->slots == UINT32_MAX ||
-          !array_reserve((void *)&reader->blocks, summary->slots, sizeof *reader->blocks))) ||
-        !map_add(&reader->live, pointer, event->slot)) {
+    if (!take_slot(reader, &event->slot) || !map_add(&reader->live, pointer, event->slot)) {
         return OUT_OF_HOST_MEMORY(why);
     }
-    summary->slots += !reader->unused;
-    reader->unused = reader->unused ? reader->blocks[event->slot].size : 0;
     reader->blocks[event->slot] = event->call;
     summary->live_bytes += event->call.size;
     if (summary->live_bytes > summary->peak_live_bytes) {
@@ -137,31 +112,19 @@ static bool end_block(log_reader *reader, map_entry *live, log_event *event, pro
     event->block = *block;
     event->call.size = block->size;
     reader->summary.live_bytes -= block->size;
-    *block = (log_call){.size = reader->unused};
-    reader->unused = (uint64_t)live->value + 1;
+    block->line = 0;
+    reader->unused_slots[reader->unused_count++] = live->value;
     map_remove(&reader->live, live);
     return true;
 }
 
-/* A reallocation in place is read twice: as a free, and then as an allocation. */
-static void split_reallocation(log_reader *reader, row *r, line text, bool again) {
-    bool in_place = map_find(&reader->live, r->pointer) != NULL;
-    r->action = in_place ? ROW_FREE : ROW_ALLOCATE;
-    if (in_place) {
-        r->size = 0;
-        reader->held = text;
-    }
-    reader->summary.moved_blocks += !in_place && !again;
-}
-
 /* READ_END stands for a row that makes no event. */
-static read_result to_event(log_reader *reader, const row *r, uint64_t line_number,
-                            log_event *event, problem *why) {
+static read_result to_event(log_reader *reader, const row *r, log_event *event, problem *why) {
     log_summary *summary = &reader->summary;
     clock_advance(&summary->clock, r->time);
     map_entry *live = map_find(&reader->live, r->pointer);
     if (r->action == ROW_FREE && !live) {
-        summary->early_frees += r->pointer && (r->size || reader->layout.first_format);
+        summary->early_frees += r->pointer && (r->size || r->first_format);
         return READ_END;
     }
     if (r->action == ROW_ALLOCATE && (!r->pointer || !r->size)) {
@@ -169,7 +132,7 @@ static read_result to_event(log_reader *reader, const row *r, uint64_t line_numb
     }
     event->action = r->action;
     event->slot = 0;
-    event->call = (log_call){.size = r->size, .line = line_number, .time = summary->clock.elapsed};
+    event->call = (log_call){.size = r->size, .line = r->line, .time = summary->clock.elapsed};
     bool good =
         number_thread(reader, r, &event->call, why) && number_stream(reader, r, &event->call, why);
     if (r->action == ROW_FAILURE) {
@@ -180,7 +143,7 @@ static read_result to_event(log_reader *reader, const row *r, uint64_t line_numb
         good = COMPLAIN(why,
                         "line %" PRIu64 " allocates %#" PRIx64 ", which is live since line %" PRIu64
                         "; are lines missing or out of order?",
-                        line_number, r->pointer, reader->blocks[live->value].line);
+                        r->line, r->pointer, reader->blocks[live->value].line);
     } else {
         good = good && begin_block(reader, r->pointer, event, why);
     }
@@ -199,29 +162,72 @@ static bool looks_cut(const log_reader *reader, const row *r) {
     return shorter;
 }
 
+/* Among many live blocks each look-up misses the cache. In a batch, the misses overlap. */
+static void read_batch(log_reader *reader) {
+    reader->next = reader->count = 0;
+    while (reader->count < BATCH_ROWS &&
+           (reader->after_batch = rows_next(&reader->rows, &reader->batch[reader->count],
+                                            &reader->damage)) == READ_ONE) {
+        reader->count++;
+    }
+    if (reader->summary.slots < CACHED_BLOCKS) {
+        return;
+    }
+    const map *live = &reader->live;
+    for (size_t i = 0; i < reader->count; i++) {
+        const map_entry *home = &live->entries[map_home(live, reader->batch[i].pointer)];
+        __builtin_prefetch(home);
+        __builtin_prefetch(home + 2);
+    }
+    for (size_t i = 0; i < reader->count; i++) {
+        const log_call *block = &reader->blocks[map_probe(live, reader->batch[i].pointer)->value];
+        __builtin_prefetch(&block->size);
+        __builtin_prefetch(&block->thread);
+    }
+}
+
+static read_result finish(log_reader *reader, problem *why) {
+    log_summary *summary = &reader->summary;
+    summary->first_line = reader->rows.first_line;
+    summary->cut_line = summary->cut_line ? summary->cut_line : reader->rows.cut_line;
+    summary->cut_gzip = lines_were_cut(reader->rows.lines);
+    *why = reader->damage;
+    return reader->after_batch;
+}
+
+/* A reallocation in place becomes a free, and stays in the batch as an allocation. */
+static const row *take_row(log_reader *reader, row *spare) {
+    row *r = &reader->batch[reader->next];
+    if (r->action == ROW_REALLOCATE) {
+        r->action = ROW_ALLOCATE;
+        if (map_find(&reader->live, r->pointer)) {
+            *spare = *r;
+            spare->action = ROW_FREE;
+            spare->size = 0;
+            return spare;
+        }
+        reader->summary.moved_blocks++;
+    }
+    reader->next++;
+    return r;
+}
+
 read_result log_next(log_reader *reader, log_event *event, problem *why) {
     for (;;) {
-        line text = reader->held;
-        bool again = text.number != 0;
-        reader->held.number = 0;
-        read_result result = again ? READ_ONE : lines_next(reader->lines, &text, why);
-        if (result != READ_ONE) {
-            reader->summary.cut_gzip = lines_were_cut(reader->lines);
-            return result;
-        }
-        row r;
-        bool is_row = row_read(text, &reader->layout, &r, why);
-        if (!is_row && (row_is_blank(text) || row_read_header(text, &reader->layout))) {
+        if (reader->next == reader->count) {
+            if (reader->after_batch != READ_ONE) {
+                return finish(reader, why);
+            }
+            read_batch(reader);
             continue;
         }
-        if (text.unfinished && (!is_row || looks_cut(reader, &r))) {
-            reader->summary.cut_line = text.number;
+        row spare;
+        const row *r = take_row(reader, &spare);
+        if (r->unfinished && looks_cut(reader, r)) {
+            reader->summary.cut_line = r->line;
             continue;
         }
-        if (is_row && r.action == ROW_REALLOCATE) {
-            split_reallocation(reader, &r, text, again);
-        }
-        result = is_row ? to_event(reader, &r, text.number, event, why) : READ_FAILED;
+        read_result result = to_event(reader, r, event, why);
         if (result != READ_END) {
             return result;
         }
@@ -241,13 +247,12 @@ const log_stream *log_streams(const log_reader *reader) {
 }
 
 void log_close(log_reader *reader) {
-    if (reader->lines) {
-        lines_close(reader->lines);
-    }
+    rows_close(&reader->rows);
     map_destroy(&reader->live);
     map_destroy(&reader->stream_numbers);
     map_destroy(&reader->thread_numbers);
     free(reader->blocks);
+    free(reader->unused_slots);
     free(reader->streams);
     free(reader);
 }

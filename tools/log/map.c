@@ -3,9 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { FIRST_CAPACITY = 512, SMALL_CAPACITY = 32768 };
+
+/* A collision costs a mispredicted branch, so a map is kept sparser while that is cheap. */
+static bool is_full(const map *m) {
+    return m->count * (m->capacity < SMALL_CAPACITY ? 8 : 2) >= m->capacity;
+}
+
 bool map_add(map *m, uint64_t key, uint32_t value) {
-    if (2 * m->count >= m->capacity) {
-        map grown = {.capacity = m->capacity ? 2 * m->capacity : 64, .count = m->count};
+    if (is_full(m)) {
+        map grown = {.capacity = m->capacity ? 2 * m->capacity : FIRST_CAPACITY, .count = m->count};
         grown.entries = calloc(grown.capacity, sizeof *grown.entries);
         if (!grown.entries) {
             return false;

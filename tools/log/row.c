@@ -6,6 +6,9 @@
 
 static const char separators[] = ",;\t|";
 
+static const column usual_kinds[] = {COLUMN_THREAD,  COLUMN_TIME, COLUMN_ACTION,
+                                     COLUMN_POINTER, COLUMN_SIZE, COLUMN_STREAM};
+
 static const struct {
     const char *name, *first_format_name, *holds;
 } columns[COLUMN_KINDS] = {
@@ -63,6 +66,7 @@ static bool read_layout(line text, char separator, row_layout *layout) {
         layout->kinds[layout->count++] = kind;
         layout->needed = kind == COLUMN_OTHER ? layout->needed : layout->count;
     }
+    layout->usual = memcmp(layout->kinds, usual_kinds, sizeof usual_kinds) == 0;
     return seen[COLUMN_ACTION] && seen[COLUMN_POINTER] && seen[COLUMN_SIZE] && seen[COLUMN_STREAM];
 }
 
@@ -84,7 +88,7 @@ bool row_fits_usual_header(line text, row_layout *layout) {
         row r;
         problem ignored;
         layout->separator = *separator;
-        if (row_read(text, layout, &r, &ignored)) {
+        if (row_read(&text, layout, &r, &ignored)) {
             return true;
         }
     }
@@ -99,13 +103,13 @@ bool row_is_blank(line text) {
     return text.start >= text.end;
 }
 
+/* With no branch on which word it is, since that cannot be predicted. */
 static const char *scan_action(const char *at, row_action *action) {
-    bool frees = memcmp(at, "free", strlen("free")) == 0;
+    size_t frees = memcmp(at, "free", strlen("free")) == 0;
+    size_t allocates = memcmp(at, "allocate", strlen("allocate")) == 0;
+    size_t length = (frees * strlen("free")) + (allocates * strlen("allocate"));
     *action = frees ? ROW_FREE : ROW_ALLOCATE;
-    if (frees) {
-        return at + strlen("free");
-    }
-    return memcmp(at, "allocate", strlen("allocate")) == 0 ? at + strlen("allocate") : NULL;
+    return length ? at + length : NULL;
 }
 
 static bool read_action(field f, row_action *action) {
@@ -126,7 +130,8 @@ static bool read_action(field f, row_action *action) {
     return false;
 }
 
-static const char *scan_column(column kind, const char *at, row *r) {
+__attribute__((always_inline)) static inline const char *scan_column(column kind, const char *at,
+                                                                     row *r) {
     switch (kind) {
     case COLUMN_THREAD:
         return scan_decimal(at, &r->thread);
@@ -185,7 +190,7 @@ static bool has_right_count(line text, const row_layout *layout, problem *why) {
                     filled, layout->count);
 }
 
-static bool reject(line text, column kind, field f, problem *why) {
+static void reject(line text, column kind, field f, problem *why) {
     char shown[41] = "";
     for (size_t i = 0; i < sizeof shown - 1 && f.start + i < f.end; i++) {
         shown[i] = isprint((unsigned char)f.start[i]) ? f.start[i] : '?';
@@ -196,28 +201,58 @@ static bool reject(line text, column kind, field f, problem *why) {
     } else if (kind == COLUMN_SIZE && strpbrk(shown, ".,")) {
         advice = "; save the column as plain digits";
     }
-    return COMPLAIN(why, "line %" PRIu64 ": the %s \"%s\" is not %s%s", text.number,
-                    columns[kind].name, shown, columns[kind].holds, advice);
+    SAY(why, "line %" PRIu64 ": the %s \"%s\" is not %s%s", text.number, columns[kind].name, shown,
+        columns[kind].holds, advice);
 }
 
-bool row_read(line text, const row_layout *layout, row *result, problem *why) {
-    *result = (row){0};
-    const char *at = text.start;
-    int done = 0;
-    for (; done < layout->count && at <= text.end; done++) {
-        column kind = layout->kinds[done];
-        const char *stop = scan_column(kind, at, result);
-        if (!stop || (*stop != layout->separator && stop != text.end)) {
-            field f;
-            stop = cut_field(at, text.end, layout->separator, &f);
-            if (!read_column(kind, f, layout->separator, result)) {
-                return has_right_count(text, layout, why) && reject(text, kind, f, why);
-            }
+/* Returns where the field stops, or NULL. */
+__attribute__((noinline)) static const char *read_field(const line *text, const char *at,
+                                                        column kind, const row_layout *layout,
+                                                        row *r, problem *why) {
+    field f;
+    const char *stop = cut_field(at, text->end, layout->separator, &f);
+    if (read_column(kind, f, layout->separator, r)) {
+        return stop;
+    }
+    if (has_right_count(*text, layout, why)) {
+        reject(*text, kind, f, why);
+    }
+    return NULL;
+}
+
+/* Moves `*at` past a field and its separator. Where `kind` is a constant, one scan is left of it.
+ */
+__attribute__((always_inline)) static inline bool take_field(const line *text, const char **at,
+                                                             column kind, const row_layout *layout,
+                                                             row *r, problem *why) {
+    if (*at > text->end) {
+        return has_right_count(*text, layout, why);
+    }
+    const char *stop = scan_column(kind, *at, r);
+    if (!stop || (*stop != layout->separator && stop != text->end)) {
+        stop = read_field(text, *at, kind, layout, r, why);
+    }
+    *at = stop ? stop + 1 : *at;
+    return stop != NULL;
+}
+
+bool row_read(const line *text, const row_layout *layout, row *result, problem *why) {
+    *result = (row){
+        .line = text->number, .first_format = layout->first_format, .unfinished = text->unfinished};
+    const char *at = text->start;
+    bool good = true;
+    if (layout->usual) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < sizeof usual_kinds / sizeof *usual_kinds; i++) {
+            good = good && take_field(text, &at, usual_kinds[i], layout, result, why);
         }
-        at = stop + 1;
+    } else {
+        for (int i = 0; i < layout->needed; i++) {
+            good = good && take_field(text, &at, layout->kinds[i], layout, result, why);
+        }
     }
     if (layout->first_format && result->action != ROW_FREE && !result->pointer && result->size) {
         result->action = ROW_FAILURE;
     }
-    return (done >= layout->needed && at > text.end) || has_right_count(text, layout, why);
+    return good && (at > text->end || has_right_count(*text, layout, why));
 }

@@ -25,6 +25,7 @@ typedef enum column {
 typedef struct row_layout {
     char separator;
     bool first_format; /**< Of RMM's C interface: no size in a free, and no word for a failure. */
+    bool usual;        /**< It starts with the columns of ROW_USUAL_HEADER. */
     int count;
     int needed; /**< Fields that a row must have. */
     column kinds[MAX_COLUMNS];
@@ -35,7 +36,9 @@ typedef enum row_action { ROW_ALLOCATE, ROW_FREE, ROW_FAILURE, ROW_REALLOCATE } 
 typedef struct row {
     uint64_t thread, pointer, size, stream;
     clock_reading time;
+    uint64_t line;
     row_action action;
+    bool first_format, unfinished; /**< As in its layout and its line. */
 } row;
 
 /** Whether the line is a header. If so it sets the layout. */
@@ -48,6 +51,6 @@ bool row_fits_usual_header(line text, row_layout *layout);
 /** Whether the line holds nothing but separators and spaces. */
 bool row_is_blank(line text);
 
-bool row_read(line text, const row_layout *layout, row *result, problem *why);
+bool row_read(const line *text, const row_layout *layout, row *result, problem *why);
 
 #endif

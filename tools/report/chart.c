@@ -76,14 +76,15 @@ static void write_axes(const chart *c) {
 
 enum { LAYER_LOWEST = STREAM_COLOURS + 1 };
 
-/* Layer n is the streams of colours 0 to n together. The one after the last colour is all. */
+/* The outline of a colour and all later ones. So the steadier, smaller streams lie at the bottom.
+ */
 static uint64_t layer_bytes(const chart *c, const span *s, uint32_t layer) {
-    if (layer >= STREAM_COLOURS) {
-        return layer == LAYER_LOWEST ? s->lowest : s->highest;
+    if (layer == LAYER_LOWEST) {
+        return s->lowest;
     }
-    uint64_t bytes = 0;
-    for (uint32_t colour = 0; colour <= layer; colour++) {
-        bytes += ranking_bytes_of(&s->streams, c->page->streams.ids[colour]);
+    uint64_t bytes = s->highest;
+    for (uint32_t colour = 0; colour < layer; colour++) {
+        bytes -= ranking_bytes_of(&s->streams, c->page->streams.ids[colour]);
     }
     return bytes;
 }
@@ -104,9 +105,9 @@ static void write_outline(const chart *c, uint32_t layer) {
 /* Each layer is filled down to the axis, and the lower ones are painted over it. */
 static void write_areas(const chart *c) {
     uint32_t layers = c->colours + (c->page->streams.count > c->colours);
-    while (layers-- > 0) {
-        fprintf(c->out, "<path class='area c%u' ", layers);
-        write_outline(c, layers);
+    for (uint32_t layer = 0; layer < layers; layer++) {
+        fprintf(c->out, "<path class='area c%u' ", layer);
+        write_outline(c, layer);
         fprintf(c->out, "V%dZ'/>\n", BOTTOM);
     }
     fputs("<path class=lowest ", c->out);

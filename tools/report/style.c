@@ -29,7 +29,7 @@ const char page_style[] =
     ".c5{--c:#a8744f}.c6{--c:#c9c94a}.c7{--c:#98a2ae}\n"
     "svg{display:block;width:100%;min-width:720px}svg text{font-size:12px;fill:var(--soft)}\n"
     ".area{fill:var(--c)}.grid{stroke:var(--rule)}\n"
-    ".lowest{fill:none;stroke:var(--ink);stroke-width:.8;opacity:.55}\n"
+    ".lowest{fill:none;stroke:var(--ink);stroke-width:.8;opacity:.4}\n"
     ".failure{stroke:var(--red);fill:var(--red)}\n"
     "svg circle,svg .peak{fill:var(--ink)}svg .peak{font-weight:600}\n"
     ".hover rect{fill:var(--ink);opacity:0}.hover rect:hover{opacity:.15}\n"

@@ -180,8 +180,8 @@ static int replay(const script *s, const settings *chosen, const char *stack) {
         /* Where the given room was too little, how much it takes is just what the user asks. */
         outcome roomy = f.played.fitted || !chosen->max_bytes ? f.played : trial_fit(s, stack, 0);
         why = roomy.why;
-        f.smallest_room =
-            roomy.fitted ? trial_smallest_room(s, stack, trial_ample_room(&roomy), &why) : 0;
+        size_t ample = (2 * roomy.peak_held_bytes) + (64 * ROOM_STEP);
+        f.smallest_room = roomy.fitted ? trial_smallest_room(s, stack, ample, &why) : 0;
     }
     (chosen->json ? print_json : print_row)(s, chosen, &f);
     fflush(stdout);

@@ -28,11 +28,6 @@ outcome trial_fit(const script *s, const char *stack, size_t max_bytes);
  */
 size_t trial_smallest_room(const script *s, const char *stack, size_t most, problem *why);
 
-/** A `most` for a log that fitted with no limit. */
-static inline size_t trial_ample_room(const outcome *unlimited) {
-    return (2 * unlimited->peak_held_bytes) + (64 * ROOM_STEP);
-}
-
 static inline size_t whole_room_steps(size_t bytes) {
     return (bytes + ROOM_STEP - 1) / ROOM_STEP * ROOM_STEP;
 }

@@ -47,8 +47,7 @@ static void write_cards(const page *p, const advice *a) {
     begin_card(p, "peak", "Peak live", s->at_peak.bytes, say_bytes(s->at_peak.bytes), false);
     fprintf(p->out, "%s bytes</div>\n", say_count(s->at_peak.bytes).text);
     begin_card(p, "advice", "Suggested max_bytes", a->max_bytes, say_bytes(a->max_bytes), false);
-    fprintf(p->out, "%s%s</div>\n",
-            a->basis == ADVICE_ESTIMATED ? "an estimate" : "fits in a replay",
+    fprintf(p->out, "%s%s</div>\n", a->checked ? "fits in a replay" : "an estimate",
             a->failures_bytes ? ", without failures" : "");
     begin_card(p, "failures", "Failed allocations", s->summary.failures,
                say_count(s->summary.failures), s->failure_count);
@@ -97,6 +96,11 @@ static void write_failure(const page *p, size_t index) {
               "the free memory was in pieces, or something outside the log held it.</p>\n",
               p->out);
     }
+    if (f->live.blocks && !f->live.group_count) {
+        fputs("<p class=soft>With so many blocks, only the first failures and the last are broken "
+              "down.</p>\n",
+              p->out);
+    }
     write_census(p, &f->live);
     fputs("</details>\n", p->out);
 }
@@ -121,21 +125,16 @@ static void write_failures(const page *p) {
 }
 
 static void write_advice(const page *p, const advice *a) {
-    static const char *const bases[] = {
-        [ADVICE_ESTIMATED] = "the peak with a margin of %d%%. This log is too long or too large to "
-                             "be played here, and scattered small blocks can need more: "
-                             "<code>weir replay LOG --find-room</code> gives the exact need",
-        [ADVICE_CHECKED] = "the peak with a margin of %d%%. The log was played on a weir pool with "
-                           "that limit, and it fitted",
-        [ADVICE_SEARCHED] = "the smallest room in which the log fits on a weir pool, with a margin "
-                            "of up to %d%%. It is well above the peak, because small blocks that "
-                            "live long keep pages in use"};
     begin_section(p, "advice", "Suggested max_bytes");
     if (a->max_bytes) {
-        fprintf(p->out, "<p><code>.max_bytes = %" PRIu64 "</code> (%s) is ", a->max_bytes,
-                say_bytes(a->max_bytes).text);
-        fprintf(p->out, bases[a->basis], MARGIN_PERCENT);
-        fputs(".</p>\n", p->out);
+        fprintf(p->out, "<p><code>.max_bytes = %" PRIu64 "</code> (%s) is the peak and %s more. ",
+                a->max_bytes, say_bytes(a->max_bytes).text,
+                say_bytes(a->max_bytes - p->study->at_peak.bytes).text);
+        fputs(a->checked ? "The log was played on a weir pool with that limit, and it fitted."
+                         : "It is an estimate, since this log is too large to be played here. "
+                           "Scattered small blocks can need more.",
+              p->out);
+        fputs(" <code>weir replay LOG --find-room</code> finds the least that fits.</p>\n", p->out);
     }
     if (a->failures_bytes) {
         fprintf(

@@ -7,6 +7,9 @@
 /* Times that move less often than this say too little, unless most events have their own. */
 enum { LEAST_TICKS = 16 };
 
+/* Beyond this, counting the blocks at failures may take only a share of the time to read them. */
+enum { FREE_CENSUS_WORK = 4000000 };
+
 /* What is needed only while the log is read. */
 typedef struct pass {
     study *study;
@@ -14,6 +17,7 @@ typedef struct pass {
     moment peak, last_failure;
     uint64_t peak_bytes, aligned_bytes;
     uint64_t calls_at_failure;
+    uint64_t census_work; /* Slots looked at for failures. */
 } pass;
 
 uint64_t lifetime_class_end(size_t number) {
@@ -86,7 +90,7 @@ static bool see_free(pass *p, const log_call *call, const log_call *block) {
     return moment_see_free(&p->peak, block) && moment_see_free(&p->last_failure, block);
 }
 
-/* The last place goes to each later failure in turn, and is counted only at the log's end. */
+/* The last place goes to each later failure in turn. That one is counted at the log's end. */
 static bool see_failure(pass *p, const log_call *call) {
     study *s = p->study;
     draw(s, call, call->stream, 0);
@@ -104,10 +108,13 @@ static bool see_failure(pass *p, const log_call *call) {
     moment_set(&p->last_failure, call);
     s->failure_count += s->failure_count < MOST_FAILURES_SHOWN;
     failure *f = &s->failures[s->failure_count - 1];
-    f->call = *call;
-    f->tries = 1;
-    return s->failure_count == MOST_FAILURES_SHOWN ||
-           census_take(&f->live, &p->last_failure, p->reader);
+    *f = (failure){*call, 1, {.bytes = s->timelines[0].live, .blocks = s->allocations - s->frees}};
+    uint64_t work = p->census_work + log_summary_of(p->reader)->slots;
+    if (s->failure_count == MOST_FAILURES_SHOWN || work > FREE_CENSUS_WORK + (calls / 4)) {
+        return true;
+    }
+    p->census_work = work;
+    return census_take(&f->live, &p->last_failure, p->reader);
 }
 
 static bool see(pass *p, const log_event *e) {
@@ -141,7 +148,7 @@ static bool conclude(pass *p) {
     }
     return census_take(&s->at_peak, &p->peak, p->reader) &&
            census_take(&s->at_end, &(moment){.call = s->last}, p->reader) &&
-           (s->failure_count < MOST_FAILURES_SHOWN ||
+           (!s->failure_count ||
             census_take(&s->failures[s->failure_count - 1].live, &p->last_failure, p->reader));
 }
 

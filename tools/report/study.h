@@ -19,7 +19,7 @@ typedef enum axis { AXIS_TIME, AXIS_LINES, AXES } axis;
 typedef struct failure {
     log_call call;
     uint64_t tries; /**< The same request, failing with nothing in between, is one failure. */
-    census live;
+    census live;    /**< Only its totals, where many failures meet very many blocks. */
 } failure;
 
 typedef struct size_class {

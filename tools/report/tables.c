@@ -43,7 +43,7 @@ static void write_group(const page *p, const block_group *group, uint64_t whole)
 }
 
 void write_census(const page *p, const census *c) {
-    if (!c->blocks) {
+    if (!c->group_count) {
         return;
     }
     if (p->streams.count > 1) {

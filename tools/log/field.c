@@ -35,14 +35,14 @@ bool read_decimal(field f, char separator, uint64_t *value) {
         return first_mark != NULL;
     }
     bool may_group = first_mark - f.start <= 3 && *f.start != '0';
-    if (is_zero_fraction(first_mark, f.end)) {
-        if (!may_group || f.end - first_mark != 4) {
-            return true;
-        }
-        /* 5,000 or 5.000. Where spreadsheets part fields with ';', they group with '.'. */
-        if (separator != (*first_mark == ',' ? ',' : ';')) {
-            return false;
-        }
+    bool one_group = may_group && f.end - first_mark == 4;
+    if (!one_group && is_zero_fraction(first_mark, f.end)) {
+        return true;
+    }
+    /* 5,000 or 5.000. Where spreadsheets part fields with ';', they group with '.'. */
+    if (one_group &&
+        ((*first_mark == ',' && separator != ',') || (*first_mark == '.' && separator != ';'))) {
+        return false;
     }
     size_t length = group_mark(first_mark);
     const char *at = first_mark;

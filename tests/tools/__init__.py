@@ -1,0 +1,1 @@
+"""A package, so that `tools.logs` means this folder whatever else is installed."""

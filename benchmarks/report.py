@@ -95,7 +95,7 @@ class Cost:
 
 def measure(weir: Path, log: Path, events: int) -> Cost:
     """Through GNU time, since a child of this process would inherit its peak memory."""
-    command = ["time", "-f", "%e %U %S %M", weir, "report", log, "-o", log.with_name("page.html")]
+    command = ["time", "-f", "%e %U %S %M", str(weir), "report", str(log), "-o", f"{log}.html"]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0 or f" {events:,} events" not in result.stdout:
         sys.exit(f"weir report did not read the whole log:\n{result.stdout}{result.stderr}")

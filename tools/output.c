@@ -80,7 +80,7 @@ bool output_open(output *o, const char *path, problem *why) {
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (strcmp(path, "-") == 0) {
-        o->file = fdopen(dup(STDOUT_FILENO), "w");
+        o->file = stdout;
     } else if (exists && !S_ISREG(old.st_mode)) {
         o->file = fopen(path, "w");
     } else if (resolve(o, path)) {
@@ -96,7 +96,7 @@ bool output_finish(output *o, problem *why) {
     bool good =
         (fflush(o->file) == 0 && !ferror(o->file) && (!replaces || fsync(fileno(o->file)) == 0)) ||
         fail(why);
-    good = (fclose(o->file) == 0 || fail(why)) && good;
+    good = (o->file == stdout || fclose(o->file) == 0 || fail(why)) && good;
     good = good && (!replaces || rename(o->draft, o->path) == 0 || fail(why));
     if (!good && replaces) {
         unlink(o->draft);

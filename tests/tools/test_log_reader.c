@@ -207,6 +207,7 @@ static void assert_census(const census *c, const log_call places[PLACES]) {
 static void assert_spans(const timeline *t, const model *m) {
     for (size_t i = 1; i <= t->open; i++) {
         size_t highest = (i << t->shift) - 1;
+        highest = min_of(highest, FIRST_LINE + EVENTS - 1);
         uint64_t lowest = UINT64_MAX;
         for (size_t at = highest; at < min_of((i + 1) << t->shift, FIRST_LINE + EVENTS); at++) {
             highest = m->live[at][STREAMS] > m->live[highest][STREAMS] ? at : highest;
@@ -249,16 +250,18 @@ enum { MOST_FUZZ_BYTES = 1024 };
 
 static size_t mangle(uint8_t *bytes, size_t size, uint64_t *seed) {
     static const char *const pieces[] = {
-        "",      ",",   ";",   "\"",       "\n",    "\r",
-        ".",     ":",   "0x",  "\xFF",     "00",    "99999999",
-        "1E+99", " PM", "\t",  "free",     HEADER,  "18446744073709551615",
-        "1",     "7",   "0x2", " failure", "(nil)", ",000"};
+        "",      ",",   ";",   "\"",       "\n",     "\r",
+        ".",     ":",   "0x",  "\xFF",     "00",     "99999999",
+        "1E+99", " PM", "\t",  "free",     (HEADER), "18446744073709551615",
+        "1",     "7",   "0x2", " failure", "(nil)",  ",000"};
     size_t at = next_random(seed) % (size + 1);
     size_t dropped = min_of(next_random(seed) % 3, size - at);
     const char *piece = pieces[next_random(seed) % COUNT_OF(pieces)];
     size_t length = strlen(piece) + (!*piece && at % 2); /* Sometimes a zero byte. */
     memmove(bytes + at + length, bytes + at + dropped, size - at - dropped);
-    memcpy(bytes + at, piece, length);
+    for (size_t i = 0; i < length; i++) {
+        bytes[at + i] = (uint8_t)piece[i];
+    }
     size += length - dropped;
     return next_random(seed) % 16 ? size : at;
 }

@@ -6,9 +6,13 @@
 bool field_is(field f, const char *letters) {
     for (; f.start < f.end; f.start++) {
         int c = (unsigned char)*f.start;
-        if (isalnum(c) && tolower(c) != tolower(*letters++)) {
+        if (!isalnum(c)) {
+            continue;
+        }
+        if (tolower(c) != tolower(*letters)) {
             return false;
         }
+        letters++;
     }
     return !*letters;
 }

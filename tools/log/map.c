@@ -2,20 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#define HUGE_PAGE ((size_t)2 << 20)
 
 enum { FIRST_CAPACITY = 512, SMALL_CAPACITY = 32768 };
-
-/* With small pages, a look-up in a large table misses the TLB too. It is only advice. */
-static void ask_for_huge_pages(void *start, size_t bytes) {
-    if (bytes >= 2 * HUGE_PAGE) {
-        size_t before = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
-        madvise((void *)((uintptr_t)start - before), before + bytes, MADV_HUGEPAGE);
-    }
-}
 
 /* A collision costs a mispredicted branch, so a map is kept sparser while that is cheap. */
 static bool is_full(const map *m) {
@@ -29,7 +17,6 @@ bool map_add(map *m, uint64_t key, uint32_t value) {
         if (!grown.entries) {
             return false;
         }
-        ask_for_huge_pages(grown.entries, grown.capacity * sizeof *grown.entries);
         for (size_t i = 0; i < m->capacity; i++) {
             if (m->entries[i].used) {
                 *map_probe(&grown, m->entries[i].key) = m->entries[i];
@@ -71,7 +58,6 @@ bool array_reserve(void *items, size_t count, size_t item_size) {
     memcpy((void *)&old, items, sizeof old);
     void *grown = reallocarray(old, count ? 2 * count : 1, item_size);
     if (grown) {
-        ask_for_huge_pages(grown, 2 * count * item_size);
         memcpy(items, (const void *)&grown, sizeof grown);
     }
     return grown != NULL;

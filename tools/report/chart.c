@@ -23,11 +23,11 @@ typedef struct chart {
 
 static double x_of(const chart *c, double position) {
     double share = position / (double)c->end;
-    return LEFT + ((RIGHT - LEFT) * (share < 1 ? share : 1));
+    return (double)LEFT + ((RIGHT - LEFT) * (share < 1 ? share : 1));
 }
 
 static double y_of(const chart *c, uint64_t bytes) {
-    return BOTTOM - ((BOTTOM - TOP) * (double)bytes / (double)c->top);
+    return (double)BOTTOM - ((BOTTOM - TOP) * (double)bytes / (double)c->top);
 }
 
 static double span_x(const chart *c, size_t number) {
@@ -150,7 +150,7 @@ static void write_marks(const chart *c) {
     }
     double x = x_of(c, (double)position_on(c->along, &s->peak));
     double y = y_of(c, s->at_peak.bytes);
-    bool on_left = x > WIDTH / 2.0;
+    bool on_left = x > (double)WIDTH / 2;
     fprintf(c->out,
             "<circle cx=%.1f cy=%.1f r='3.5'/>"
             "<text class=peak x=%.1f y=%.1f text-anchor=%s>peak %s</text>\n",

@@ -33,8 +33,8 @@ static unsigned bit_width(uint64_t value) {
 /* A bit is worth a little over 3/10 of a digit, which leaves two classes to choose from. */
 static size_t lifetime_class_of(uint64_t lifetime) {
     size_t number = bit_width(lifetime) * 3 / 10;
-    number = number < LIFETIME_CLASSES - 1 ? number : LIFETIME_CLASSES - 1;
-    return number + (lifetime >= lifetime_class_end(number));
+    return number < LIFETIME_CLASSES - 1 ? number + (lifetime >= lifetime_class_end(number))
+                                         : LIFETIME_CLASSES - 1;
 }
 
 static size_class *size_class_of(study *s, uint64_t size) {

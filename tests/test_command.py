@@ -167,6 +167,8 @@ class Input(CommandTest):
             cut = self.replay(CLEAN + tail)
             self.assertEqual(self.figures(cut)[0], 5)
             self.assertIn("line 8, the last", cut.stderr)
+        cut = self.replay(HEADER + ROWS[1] + "\n7,00:00:01.0,allocate,0x10,9,0")
+        self.assertEqual(self.figures(cut), (1, 3000, 1))
         cut = self.replay(REAL_LOG.read_bytes()[:5000])
         self.assertGreater(self.figures(cut)[0], 100)
         self.assertIn("stops early", cut.stderr)

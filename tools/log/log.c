@@ -49,9 +49,13 @@ static bool number_thread(log_reader *reader, const row *r, log_call *call, prob
            OUT_OF_HOST_MEMORY(why);
 }
 
+static uint64_t handle_of(const row *r) {
+    return r->stream ? r->stream : LOG_DEFAULT_STREAM;
+}
+
 static bool number_stream(log_reader *reader, const row *r, log_call *call, problem *why) {
-    /* Two handles stand for the same stream, and one for a different stream in each thread. */
-    uint64_t handle = r->stream ? r->stream : LOG_DEFAULT_STREAM;
+    /* One handle stands for a different stream in each thread. */
+    uint64_t handle = handle_of(r);
     uint64_t key = handle == LOG_PER_THREAD_STREAM ? ~(uint64_t)call->thread : handle;
     const map_entry *known = map_find(&reader->stream_numbers, key);
     call->stream = known ? known->value : reader->summary.streams;
@@ -152,12 +156,12 @@ static read_result to_event(log_reader *reader, const row *r, log_event *event, 
 
 /* A cut can fall inside the last field, the stream: it leaves a new handle that lacks digits. */
 static bool looks_cut(const log_reader *reader, const row *r) {
-    if (r->stream <= LOG_PER_THREAD_STREAM || map_find(&reader->stream_numbers, r->stream)) {
+    if (r->stream == LOG_PER_THREAD_STREAM || map_find(&reader->stream_numbers, handle_of(r))) {
         return false;
     }
     bool shorter = false;
     for (uint32_t i = 0; i < reader->summary.streams; i++) {
-        shorter |= r->stream <= reader->streams[i].handle / 8;
+        shorter |= handle_of(r) <= reader->streams[i].handle / 8;
     }
     return shorter;
 }

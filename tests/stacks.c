@@ -1,5 +1,6 @@
 #include "tests/stacks.h"
 
+#include <pthread.h>
 #include <stdio.h>
 
 #define POOL "pool max_bytes=1GiB"
@@ -13,14 +14,14 @@ static const stack_recipe recipes[] = {
     {"async", 0},
     {"view", 0},
     {PINNED, 0},
-    {MANAGED, 0},
+    {MANAGED, MIGRATES},
     {"system max_bytes=1GiB", NEEDS_PAGEABLE},
     {POOL, CAPTURES},
     {"custom " POOL, 0},
     {POOL " cuda", CAPTURES},
     {POOL " async", CAPTURES},
     {POOL " " PINNED, CAPTURES},
-    {POOL " prefetch " MANAGED, CAPTURES},
+    {POOL " prefetch " MANAGED, CAPTURES | MIGRATES},
     {POOL " " POOL, CAPTURES},
     {POOL " custom cuda", CAPTURES},
     {"shutdown_tolerant " POOL, CAPTURES},
@@ -37,10 +38,10 @@ static const stack_recipe recipes[] = {
     {"retrying " POOL, CAPTURES},
     {"fallback " POOL " else " MANAGED, CAPTURES},
     {"fallback limiting max_bytes=1MiB " POOL " else " POOL, CAPTURES | ADDS_PEAKS},
-    {"prefetch " POOL " " MANAGED, CAPTURES},
+    {"prefetch " POOL " " MANAGED, CAPTURES | MIGRATES},
     {"thread_safe custom cuda", 0},
     {"guard " POOL, 0},
-    {"guard zone_bytes=100 " POOL " " PINNED, 0},
+    {"guard zone_bytes=100 " POOL " " PINNED, FILLS_ON_CPU},
     {"nvtx tracking statistics limiting max_bytes=1GiB " LOGGING " thread_safe prefetch cuda", 0},
 };
 
@@ -117,4 +118,23 @@ int run_on_every_stack(const struct CMUnitTest *tests, size_t count) {
         cmocka_set_test_filter(getenv("WEIR_TEST_FILTER"));
     }
     return _cmocka_run_group_tests("stacks", all, total, NULL, NULL) != 0;
+}
+
+char *report_of(weir_status (*write)(weir_resource *, FILE *), weir_resource *resource) {
+    char *text = NULL;
+    size_t length = 0;
+    FILE *file = open_memstream(&text, &length);
+    assert_ok(write(resource, file));
+    assert_int_equal(fclose(file), 0);
+    return text;
+}
+
+void run_in_threads(size_t count, void *(*function)(void *), void *argument) {
+    pthread_t threads[128];
+    for (size_t i = 0; i < count; i++) {
+        assert_int_equal(pthread_create(&threads[i], NULL, function, argument), 0);
+    }
+    for (size_t i = 0; i < count; i++) {
+        pthread_join(threads[i], NULL);
+    }
 }

@@ -4,7 +4,7 @@
 
 #include "tests/support.h"
 
-enum { CAPTURES = 1, ADDS_PEAKS = 2, NEEDS_PAGEABLE = 4 };
+enum { CAPTURES = 1, ADDS_PEAKS = 2, NEEDS_PAGEABLE = 4, MIGRATES = 8, FILLS_ON_CPU = 16 };
 
 typedef struct stack_recipe {
     /** Stack text, which may have one of the words "view", "custom" and "retrying" too. */
@@ -27,5 +27,11 @@ weir_resource *stack_of(void **state);
 
 /** Builds a stack from its text. */
 weir_resource *stack_from(const char *text);
+
+/** What a report call writes, which the caller frees. */
+char *report_of(weir_status (*write)(weir_resource *, FILE *), weir_resource *resource);
+
+/** Runs a function in up to 128 threads at once, and waits for them. */
+void run_in_threads(size_t count, void *(*function)(void *), void *argument);
 
 #endif

@@ -205,7 +205,10 @@ TEST(blocks_keep_a_released_stack_alive) {
     rig_write(NULL, second, 100, 1);
     assert_ok(weir_free(r, second, 100, NULL));
     assert_no_faults();
-    assert_true(device_free_bytes() + (16 * MIB) > free_before);
+    /* The card's count of free bytes does not recover when prefetched managed memory is freed. */
+    if (!stack_has(state, MIGRATES)) {
+        assert_in_range(excess(free_before, device_free_bytes()), 0, 16 * MIB);
+    }
 }
 
 typedef struct worker {

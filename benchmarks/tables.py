@@ -110,7 +110,9 @@ def print_algorithms(found: list[Record]) -> None:
             f"{statistics.median(r['weir']):.1f}",
             f"{statistics.median(r['thrust']):.1f}",
             show_ratio(r["speedup"]),
+            f"{r['first']:.0f}",
         ]
         for r in sorted(found, key=lambda r: (r["call"], r["type"]))
     ]
-    print_table("Microseconds per call", ["call", "count", "weir", "Thrust", "times faster"], rows)
+    heading = ["call", "count", "weir", "Thrust", "times faster", "weir's first call"]
+    print_table("Microseconds per call", heading, rows)

@@ -85,8 +85,9 @@ static weir_status find_prebuilt(const char *name, const void **function) {
     for (size_t part = 0; parts[part]; part++) {
         for (const prebuilt_kernel *k = *parts[part]; k->name; k++) {
             if (strcmp(k->name, name) == 0) {
-                *function = k->function;
-                return WEIR_OK;
+                /* A launch by handle saves the runtime a search. */
+                return weir_kernel_check(cudaGetKernel((cudaKernel_t *)function, k->function),
+                                         "finding a kernel");
             }
         }
     }

@@ -31,11 +31,6 @@ def scan_rows(*types: str) -> list[int]:
     return [1, 4] if size(*types) <= 2 else [2, 8]
 
 
-def merge_items(key: str, value: str) -> int:
-    """As merge_items() in policies/merge.c."""
-    return 15 if size(key) + (size(value) if value != "none" else 0) <= 8 else 9
-
-
 def maps() -> list[str]:
     return [
         "repeat",
@@ -88,23 +83,24 @@ def scans() -> list[str]:
 def selections() -> list[str]:
     marked = [(t, s, f"passes<nonzero<{s}>>") for t in [*WORDS, "counting"] for s in BITS]
     marked += [(b, "none", f"{m}<{b}>>") for b in BITS for m in ["passes<nonzero", "heads<equal"]]
-    return [f"select<{t},{s},{m},{rows}>" for t, s, m in marked for rows in scan_rows(t, s)]
+    return [
+        f"select<{t},{s},{m},{min(rows, 6 if size(t, s) == 8 else 8)}>"
+        for t, s, m in marked
+        for rows in scan_rows(t, s)
+    ]
 
 
-def by_key(reduces: str) -> list[str]:
+def by_key(rows: int, reduces: str) -> list[str]:
     operators = [(t, f"plus<{t}>") for t in WRAPPING] + [(t, f"any<{t},1>") for t in NUMBERS]
-    return [f"by_key<{k},equal<{k}>,{t},{op},4,{reduces}>" for k in BITS for t, op in operators]
+    return [
+        f"by_key<{k},equal<{k}>,{t},{op},{rows},{reduces}>" for k in BITS for t, op in operators
+    ]
 
 
 def merges() -> list[str]:
     return [
-        *[f"merge<{k},none,order<{k}>,{merge_items(k, 'none')}>" for k in WRAPPING],
-        *[
-            f"sort_tiles<{k},{v},order<{k}>,{items}>"
-            for k in WRAPPING
-            for v in VALUES
-            for items in [5, merge_items(k, v)]
-        ],
+        *[f"merge<{k},none,order<{k}>,15>" for k in WRAPPING],
+        *[f"sort_by_counting<{k},{v},order<{k}>>" for k in WRAPPING for v in VALUES],
     ]
 
 
@@ -114,8 +110,8 @@ PARTS = {
     "reductions": (["reduce"], reductions()),
     "scans": (["scan"], scans()),
     "selections": (["scan"], selections()),
-    "keyed_scans": (["scan"], by_key("false")),
-    "keyed_reductions": (["scan"], by_key("true")),
+    "keyed_scans": (["scan"], by_key(4, "false")),
+    "keyed_reductions": (["scan"], by_key(2, "true")),
     "merges": (["merge"], merges()),
 }
 

@@ -321,7 +321,7 @@ __global__ __launch_bounds__(pass_block,
 
 template <class K, class V> radix_kernels kernels_for() {
     auto address = [](auto *function) { return reinterpret_cast<const void *>(function); };
-    return {{{address(sort_at_once<K, V, 256, 8>), 256, 256 * 8},
+    return {{{address(sort_at_once<K, V, 512, 4>), 512, 512 * 4},
              {address(sort_at_once<K, V, 512, 16>), 512, 512 * 16}},
             {address(kernel<count_digits<K>, short_arguments>), threads,
              threads * part<K, none, none>::rows * run_for<K>()},

@@ -136,9 +136,9 @@ weir_status weir_kernel_source(const char *name, kernel_operators operators, cha
         }
     }
     fprintf(out,
-            "extern \"C\" __global__ __launch_bounds__(threads) void weir_kernel(const "
+            "extern \"C\" __global__ WEIR_BOUNDS(%s) void weir_kernel(const "
             "__grid_constant__ long_arguments passed) { enter<%s>(passed.all); }\n}\n",
-            name);
+            name, name);
     if (fclose(out) != 0) {
         free(*source);
         return FAIL_HOST_MEMORY();

@@ -4,7 +4,7 @@
 #include "policies/sort.h"
 
 /* Up to here a launch to find the blocks' shares costs more than their own searches. */
-enum { MOST_SEARCHING_BLOCKS = 1024, SMALL_ITEMS = 5 };
+enum { MOST_SEARCHING_BLOCKS = 1024 };
 
 /* Odd, so that threads' stretches of shared memory start in different banks. */
 static size_t merge_items(size_t bytes) {
@@ -62,13 +62,9 @@ weir_status weir_merge_tagged(weir_policy policy, weir_array a, size_t a_count, 
     return weir_job_run(&j, policy, weir_host_merge, merge);
 }
 
-bool weir_sort_fits_a_tile(const job *j, const sort_arrays *s) {
-    return j->count <= KERNEL_THREADS * merge_items(s->key.size + s->value_size);
-}
-
 weir_status weir_merge_sort(job *j, const sort_arrays *s, launch_turn turn) {
     size_t items = merge_items(s->key.size + s->value_size);
-    items = !is_custom(j) && j->count <= (size_t)KERNEL_THREADS * SMALL_ITEMS ? SMALL_ITEMS : items;
+
     size_t tile = KERNEL_THREADS * items;
     size_t blocks = blocks_for(j->count, tile);
     unsigned passes = blocks > 1 ? 64 - (unsigned)__builtin_clzll(blocks - 1) : 0;

@@ -15,7 +15,7 @@ static weir_status permute(job *j, size_t elements, size_t element_size, const c
     kernel_name name = {"permute<$t,$b>", .t = weir_spell_word(word), .b = index};
     return weir_job_launch(
         j, &name,
-        blocks_for(elements * j->a.numbers[0], (size_t)KERNEL_THREADS * KERNEL_STREAM_ROWS), turn);
+        blocks_for(elements * j->a.numbers[0], (size_t)KERNEL_THREADS * KERNEL_PERMUTE_ROWS), turn);
 }
 
 static size_t stream_blocks(size_t count, size_t size) {

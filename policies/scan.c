@@ -53,8 +53,9 @@ static weir_status by_key(job *j) {
     /* A count of heads follows the total, and the two are padded to its alignment. */
     size_t heads = reduces ? 8 : 4;
     size_t total_size = round_up(value.size, heads) + max_of(value.size & -value.size, heads);
-    return launch_tiles(j, &name, widest <= 16 ? 4 : 1, min_of(KERNEL_RUN(widest), 8), total_size,
-                        LAUNCH_LAST);
+    size_t rows = reduces && widest <= 8 ? 2 : 4;
+    return launch_tiles(j, &name, widest <= 16 ? rows : 1, KERNEL_KEYED_RUN(widest, reduces),
+                        total_size, LAUNCH_LAST);
 }
 
 static weir_status use_keyed(job *j, const weir_op *same, const weir_op *op) {
@@ -97,8 +98,8 @@ static weir_status launch_select(job *j, const char *element, size_t size, launc
                         stencil.size ? "$a" : "none", element,
                         .f = spell_test(j, unique ? "equal<$a>" : "nonzero<$a>")};
     size_t widest = max_of(size, stencil.size);
-    return launch_tiles(j, &name, scan_rows(j->count, widest), KERNEL_RUN(widest), sizeof(size_t),
-                        turn);
+    size_t rows = min_of(scan_rows(j->count, widest), widest == 8 ? 6 : 8);
+    return launch_tiles(j, &name, rows, KERNEL_RUN(widest), sizeof(size_t), turn);
 }
 
 static weir_status copy_input_aside(job *j) {

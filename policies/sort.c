@@ -1,4 +1,4 @@
-/* sort and sort_by_key: by merging for comparators and small ranges, and otherwise by radix. */
+/* sort and sort_by_key: by merging for comparators, by counting when small, or by radix. */
 #include "policies/sort.h"
 
 #include "kernels/radix.h"
@@ -6,7 +6,7 @@
 #include "policies/operators.h"
 
 /* Every tile reads every other's counts, so more tiles than this had better be larger. */
-enum { MOST_SMALL_TILES = 96 };
+enum { MOST_SMALL_TILES = 96, COUNTED_PER_BLOCK = 32 };
 
 weir_status weir_sort_other_side(job *j, const sort_arrays *s, void *side[2]) {
     TRY(weir_call_scratch(&j->call, j->count * s->key.size, &side[0]));
@@ -41,21 +41,36 @@ static weir_status sort_in_passes(job *j, const sort_arrays *s, const radix_kern
     return passes % 2 ? weir_job_copy(j, sides[1][0], s->keys, s->key.size, turn) : WEIR_OK;
 }
 
+static weir_status sort_by_counting(job *j, const sort_arrays *s, size_t blocks, launch_turn turn) {
+    kernel_name name = {"sort_by_counting<$a,$b,order<$a>>", weir_spell_ordered(j, s->key),
+                        .b = weir_spell_word(s->value_size)};
+    const void *function = NULL;
+    TRY(weir_kernel_find(&name, (kernel_operators){{0}}, j->call.device, &function));
+    TRY(weir_job_slots(j, blocks, 1));
+    return weir_job_launch_function(j, function, (kernel_grid){blocks, KERNEL_THREADS, blocks > 1},
+                                    turn);
+}
+
 static weir_status sort_words(job *j, const sort_arrays *s, launch_turn turn) {
-    if (is_custom(j) || weir_sort_fits_a_tile(j, s)) {
+    if (is_custom(j)) {
         return weir_merge_sort(j, s, turn);
+    }
+    j->a.out[0] = s->keys;
+    j->a.out[1] = s->values;
+    size_t resident = (size_t)weir_driver_facts[j->call.device].multiprocessors;
+    size_t blocks = blocks_for(j->count, COUNTED_PER_BLOCK);
+    if (j->count * s->key.size <= KERNEL_COUNTED_BYTES &&
+        blocks <= min_of(resident, KERNEL_THREADS)) {
+        return sort_by_counting(j, s, blocks, turn);
     }
     radix_kernels kernels =
         weir_radix_kernels(s->key.size, j->a.flags & KERNEL_FLOAT_KEYS, s->value_size);
-    size_t resident = (size_t)weir_driver_facts[j->call.device].multiprocessors;
     radix_kernel at_once = kernels.at_once[blocks_for(j->count, kernels.at_once[0].tile) >
                                            min_of(resident, MOST_SMALL_TILES)];
     size_t tiles = blocks_for(j->count, at_once.tile);
     if (tiles > resident) {
         return sort_in_passes(j, s, &kernels, turn);
     }
-    j->a.out[0] = s->keys;
-    j->a.out[1] = s->values;
     TRY(weir_call_scratch(&j->call, tiles * RADIX_DIGITS * sizeof(uint16_t), &j->a.scratch));
     return weir_job_launch_function(j, at_once.function,
                                     (kernel_grid){tiles, at_once.threads, true}, turn);

@@ -20,7 +20,6 @@ static inline void sort_aim(job *j, void *const from[2], void *const to[2]) {
     }
 }
 
-bool weir_sort_fits_a_tile(const job *j, const sort_arrays *s);
 weir_status weir_merge_sort(job *j, const sort_arrays *s, launch_turn turn);
 
 #endif

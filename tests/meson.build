@@ -74,6 +74,7 @@ python = find_program('python3')
 sanitizers = get_option('b_sanitize')
 program_environment = nvrtc_environment
 program_environment.set('PYTHONDONTWRITEBYTECODE', '1')
+program_environment.set('PYTHONPATH', meson.current_source_dir())
 program_environment.set('NVCC', nvcc.full_path())
 program_environment.set('MESON', find_program('meson').full_path())
 program_environment.set('SANITIZERS', sanitizers == 'none' ? '' : '-fsanitize=' + sanitizers)

@@ -12,12 +12,15 @@ COMPILERS = {
     "c++": ["c++", "-x", "c++", "-std=c++17", *WARNINGS, "-fsyntax-only"],
 }
 SETTING = """#include <weir/weir.h>
-typedef struct point { float x, y; } point;
+#pragma GCC diagnostic ignored "-Wpadded" /* Only the library's structs must have none. */
+WEIR_STRUCT(point, float x, y;)
+WEIR_OPERATOR(left, bool, (point a, point b), (), return a.x < b.x;)
+WEIR_OPERATOR(above, bool, (int x), (int limit;), return x > state->limit;)
 static WEIR_VECTOR(point) v;
 void f(weir_policy p, weir_dev_int *d, const int *c, double *f, point *s, point one) {
-    int i = 0; int64_t wide = 0; float narrow = 0; weir_resource *r = NULL;
+    size_t n = 0; int i = 0; int64_t wide = 0; float narrow = 0; weir_resource *r = NULL;
     (void)p, (void)d, (void)c, (void)f, (void)s, (void)one;
-    (void)i, (void)wide, (void)narrow, (void)r, (void)v;
+    (void)n, (void)i, (void)wide, (void)narrow, (void)r, (void)v;
     %s;
 }
 """
@@ -29,6 +32,9 @@ ACCEPTED = """
     weir_get(p, d, 1, &i); weir_set(p, d, 1, &i); c = weir_raw(d); d = weir_device_cast(&i);
     weir_vector_resize(p, &v, 3, &one); weir_vector_resize(p, &v, 4, NULL);
     weir_vector_destroy(&v); weir_delete(p, d, 10); weir_stream_wait(NULL);
+    weir_sort(p, s, 3, WEIR_OP(left)); weir_sort_by_key(p, f, s, 3, WEIR_DESCENDING);
+    weir_count_if(p, c, 3, WEIR_OP(above, 7), &n); weir_gather(p, s, c, 3, s + 3);
+    weir_copy_if(p, c, 3, d, WEIR_NONZERO, &n); weir_exclusive_scan(p, c, 3, d, WEIR_PLUS, 0);
     weir_free(r, NULL, 0, NULL); p = WEIR_DEFAULT_POLICY
 """
 REFUSED = [
@@ -47,6 +53,9 @@ REFUSED = [
     "weir_set(p, d, 0, &narrow)",
     "weir_vector_resize(p, &v, 3, &i)",
     "(void)weir_device_cast(s)",
+    "weir_sort(p, c, 3, WEIR_ASCENDING)",
+    "weir_gather(p, f, c, 3, d)",
+    "weir_copy_if(p, f, 3, d, WEIR_NONZERO, &n)",
 ]
 
 
@@ -79,7 +88,7 @@ class Headers(ProgramTest):
 
 class Installed(ProgramTest):
     def test_only_what_the_headers_declare_is_exported(self):
-        headers = "".join(path.read_text() for path in (ROOT / "include/weir").glob("*.h"))
+        headers = "".join(path.read_text() for path in (ROOT / "include/weir").rglob("*.h"))
         declared = set(re.findall(r"^WEIR_API [^(]*?(\w+)\(", headers, re.MULTILINE))
         symbols = run("nm", "-D", "--defined-only", "--just-symbols", BUILD / "libweir.so").stdout
         self.assertEqual({name for name in symbols.split() if not name.startswith("__")}, declared)

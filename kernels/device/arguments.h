@@ -15,11 +15,17 @@ enum {
     KERNEL_MAILBOX_WORDS = 1 + (KERNEL_VALUE_BYTES / 4),
     /** Runs that a thread has in flight, in kernels that only stream. */
     KERNEL_STREAM_ROWS = 4,
+    KERNEL_PERMUTE_ROWS = 2,
+    /** The keys that a sort by counting can hold. */
+    KERNEL_COUNTED_BYTES = 32 << 10,
     KERNEL_SHARED_BINS = 8192,
 };
 
 /** Elements in a run, which one thread moves at once, given the widest element's size. */
 #define KERNEL_RUN(size) ((size) <= 16 && 16 % (size) == 0 ? 16 / (size) : 1)
+/** The same for work by key, where each run also costs a look at its neighbour. */
+#define KERNEL_KEYED_RUN(widest, reduces) \
+    ((widest) > 8 ? KERNEL_RUN(widest) : (reduces) || (widest) <= 2 ? 8 : 4)
 
 /** The scratch that one block needs to hand a value to others. */
 #define KERNEL_SLOT_BYTES(size) (((size) + 7) / 8 * 16)

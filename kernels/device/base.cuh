@@ -261,8 +261,16 @@ template <class Algorithm> WEIR_INLINE void enter(const arguments &a) {
     finish(a);
 }
 
+/** How many blocks should share a multiprocessor. 0 leaves the registers to the compiler. */
+template <class Algorithm> constexpr unsigned sharing = 0;
+#if __CUDA_ARCH__ == 750
+#define WEIR_BOUNDS(...) __launch_bounds__(threads) /* Turing holds too few threads. */
+#else
+#define WEIR_BOUNDS(...) __launch_bounds__(threads, sharing<__VA_ARGS__>)
+#endif
+
 template <class Algorithm, class Arguments>
-__global__ __launch_bounds__(threads) void kernel(const __grid_constant__ Arguments passed) {
+__global__ WEIR_BOUNDS(Algorithm) void kernel(const __grid_constant__ Arguments passed) {
     enter<Algorithm>(reinterpret_cast<const arguments &>(passed));
 }
 

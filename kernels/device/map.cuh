@@ -51,7 +51,11 @@ template <class Out, class A, class B, class F, unsigned rows, bool wide = true>
             }
         }
         if constexpr (is_array<Out>) {
-            store(a.out[0], first, first + n, values);
+            if constexpr (alignof(Out) == sizeof(Out)) { /* Then the head has aligned it. */
+                store_as<access<sizeof values>>(static_cast<Out *>(a.out[0]) + first, values);
+            } else {
+                store(a.out[0], first, first + n, values);
+            }
         }
     }
 
@@ -113,8 +117,11 @@ template <class W> struct reverse {
     static WEIR_INLINE weir::run<W, length> mirrored(const weir::run<W, length> &values) {
         weir::run<W, length> result;
 #pragma unroll
-        for (unsigned i = 0; i < length; i++) {
-            result.set(i, values[length - 1 - i]);
+        for (unsigned i = 0, last = length / values.per_word - 1; i <= last; i++) {
+            result.words[i] = values.words[last - i];
+            if constexpr (sizeof(W) <= 2) {
+                result.words[i] = __byte_perm(result.words[i], 0, sizeof(W) == 1 ? 0x0123 : 0x1032);
+            }
         }
         return result;
     }
@@ -155,7 +162,7 @@ template <class W> struct reverse {
  * its other form scatters. With `counting` it copies, and with `none` it reverses.
  */
 template <class W, class Index> struct permute {
-    static constexpr unsigned rows = KERNEL_STREAM_ROWS;
+    static constexpr unsigned rows = KERNEL_PERMUTE_ROWS;
 
     static WEIR_INLINE void run(const arguments &a) {
         const W *in = static_cast<const W *>(a.in[0]);

@@ -3,6 +3,7 @@
 #define WEIR_KERNELS_MERGE_CUH
 
 #include "kernels/device/operators.cuh"
+#include "kernels/device/runs.cuh"
 
 namespace weir {
 namespace {
@@ -69,10 +70,9 @@ template <class K, class V, class Less, unsigned items> struct sorter {
 #pragma unroll
         for (unsigned j = 0; j < items; j++) {
             unsigned i = lesser(threadIdx.x + (j * threads), count - 1);
-            const K *key = i < x_count ? x + i : y + (i - x_count);
-            keys[j] = *key;
+            keys[j] = (i < x_count ? x : y - x_count)[i];
             if constexpr (is_array<V>) {
-                values[j] = from[key - x];
+                values[j] = (i < x_count ? from : from + (y - x) - x_count)[i];
             }
         }
         put(threadIdx.x, threads);
@@ -171,6 +171,69 @@ template <class K, class V, class Less, unsigned items> struct sorter {
     }
 };
 
+/**
+ * Sorts a few keys in place, in out[0] with the values in out[1], by counting for each how many
+ * come before it. A block places 32 keys. All blocks must run at once.
+ */
+template <class K, class V, class Less> struct sort_by_counting {
+    static WEIR_INLINE void run(const arguments &a) {
+        using form = typename by_form<K, Less>::form;
+        __shared__ form all[KERNEL_COUNTED_BYTES / sizeof(K)];
+        __shared__ unsigned places[warp];
+        const by_form<K, Less> less(a);
+        auto count = static_cast<unsigned>(count_of(a));
+        unsigned first = blockIdx.x * warp;
+        if (first >= count) {
+            return;
+        }
+        K *keys = static_cast<K *>(a.out[0]);
+        V *values = static_cast<V *>(a.out[1]);
+        unsigned index = lesser(first + lane(), count - 1);
+        __shared__ K own_keys[warp];
+        __shared__ V own_values[warp];
+        if (threadIdx.x < warp) {
+            places[lane()] = 0;
+            own_keys[lane()] = keys[index];
+            own_values[lane()] = load_one<V>(values, index)[0];
+        }
+#pragma unroll 8
+        for (unsigned i = threadIdx.x; i < count; i += threads) {
+            all[i] = less.form_of(keys[i]);
+        }
+        __syncthreads();
+        if (threadIdx.x == 0 && gridDim.x > 1) {
+            slot<none>(a, blockIdx.x).put({}); /* It has read all that it needs. */
+        }
+
+        form mine = all[index];
+        unsigned before = 0;
+        unsigned other = threadIdx.x / warp;
+#pragma unroll 8
+        for (; other < first; other += warps) {
+            before += !less(mine, all[other]);
+        }
+        for (; other < lesser(first + warp, count); other += warps) {
+            before +=
+                other < index ? !less(mine, all[other]) : other > index && less(all[other], mine);
+        }
+#pragma unroll 8
+        for (; other < count; other += warps) {
+            before += static_cast<bool>(less(all[other], mine));
+        }
+        atomicAdd(&places[lane()], before);
+        if (threadIdx.x * warp < count && gridDim.x > 1) {
+            slot<none>(a, threadIdx.x).await();
+        }
+        __syncthreads();
+        if (threadIdx.x < warp && first + lane() < count) {
+            keys[places[lane()]] = own_keys[lane()];
+            if constexpr (is_array<V>) {
+                values[places[lane()]] = own_values[lane()];
+            }
+        }
+    }
+};
+
 /** Sorts each tile of in[0], with the values in in[1], into out[0] and out[1]. `items` is odd. */
 template <class K, class V, class Less, unsigned items> struct sort_tiles {
     using tile = sorter<K, V, Less, items>;
@@ -257,6 +320,9 @@ template <class K, class V, class Less, unsigned items> struct merge {
         t.emit(a, start, size);
     }
 };
+
+template <class K>
+constexpr unsigned sharing<merge<K, none, order<K>, 15>> = sizeof(K) <= 4 ? 6 : 1;
 
 } // namespace
 } // namespace weir

@@ -134,6 +134,26 @@ template <class T> struct order {
     }
 };
 
+/** Compares elements by a form that is made once for each: its key, if the order is built in. */
+template <class T, class Less> struct by_form : Less {
+    using form = T;
+    using Less::Less;
+    static WEIR_INLINE const T &form_of(const T &x) {
+        return x;
+    }
+};
+
+template <class T> struct by_form<T, order<T>> : order<T> {
+    using form = word<sizeof(T)>;
+    using order<T>::order;
+    WEIR_INLINE form form_of(T x) const {
+        return this->key(x);
+    }
+    WEIR_INLINE bool operator()(form x, form y) const {
+        return x < y;
+    }
+};
+
 /** `value` holds the start, and then the step. Wrapping makes one kernel serve signed and not. */
 template <class T> struct progression {
     using math = either<is_float<T>, T, either<sizeof(T) == 8 || same<T, bool>, u64, u32>>;

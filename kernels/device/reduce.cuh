@@ -194,10 +194,22 @@ template <class A, class Test> struct tally : part<A, none, u64> {
     WEIR_INLINE void add(maybe<u64> &total, const run<A, n> &x, const run<none, n> & /*y*/,
                          u64 /*first*/) const {
         unsigned hits = 0;
+        if constexpr (n == 16 && (same<Test, nonzero<u8>> || same<Test, equal_to_value<u8>>)) {
+            u32 pattern = 0; /* Four bytes at a time. */
+            if constexpr (same<Test, equal_to_value<u8>>) {
+                pattern = test.value * 0x01010101U;
+            }
 #pragma unroll
-        for (unsigned i = 0; i < n; i++) {
-            A each = x[i];
-            hits += static_cast<bool>(test(each));
+            for (u32 bytes : x.words) {
+                bytes ^= pattern;
+                hits += __popc((((bytes & 0x7F7F7F7F) + 0x7F7F7F7F) | bytes) & 0x80808080);
+            }
+            hits = same<Test, nonzero<u8>> ? hits : n - hits;
+        } else {
+#pragma unroll
+            for (unsigned i = 0; i < n; i++) {
+                hits += static_cast<bool>(test(x[i]));
+            }
         }
         total = {total.value + hits, true};
     }
@@ -235,7 +247,7 @@ template <class A, class B, class Test> struct find : part<A, B, u64> {
     WEIR_INLINE bool wants(const maybe<u64> &so_far, u64 index) const {
         constexpr u64 tile = u64{threads} * find::rows * find::length;
         if (so_far.value != nowhere) {
-            if (shares) {
+            if (shares && lane() + 1 == __ffs(__activemask())) {
                 hint.put(so_far.value);
             }
             return false;
@@ -259,8 +271,10 @@ template <class T> struct placed {
 };
 
 /** The first element that no other comes before; in the other form, after. */
-template <class T, class Less> struct extreme : part<T, none, placed<T>> {
-    Less less;
+template <class A, class Less>
+struct extreme : part<A, none, placed<typename by_form<A, Less>::form>> {
+    using T = typename by_form<A, Less>::form;
+    by_form<A, Less> less;
     bool greatest;
 
     WEIR_INLINE explicit extreme(const arguments &a)
@@ -268,29 +282,25 @@ template <class T, class Less> struct extreme : part<T, none, placed<T>> {
     }
     /* The built-in order turns itself around. */
     WEIR_INLINE bool beats(const T &x, const T &y) const {
-        return !same<Less, order<T>> && greatest ? less(y, x) : less(x, y);
+        return !same<Less, order<A>> && greatest ? less(y, x) : less(x, y);
     }
     WEIR_INLINE placed<T> operator()(const placed<T> &x, const placed<T> &y) const {
         return (x.index < y.index ? beats(y.value, x.value) : !beats(x.value, y.value)) ? y : x;
     }
     template <unsigned n>
-    WEIR_INLINE void add(maybe<placed<T>> &total, const run<T, n> &x, const run<none, n> & /*y*/,
+    WEIR_INLINE void add(maybe<placed<T>> &total, const run<A, n> &x, const run<none, n> & /*y*/,
                          u64 first) const {
-        bool improves = !total.has;
+        T best = less.form_of(x[0]);
 #pragma unroll
-        for (unsigned i = 0; i < n; i++) {
-            T each = x[i];
-            improves = improves || beats(each, total.value.value);
+        for (unsigned i = 1; i < n; i++) {
+            T each = less.form_of(x[i]);
+            best = beats(each, best) ? each : best;
         }
-        if (improves) { /* That soon becomes rare. */
-            T best = x[0];
-            unsigned at = 0;
+        if (!total.has || beats(best, total.value.value)) { /* That soon becomes rare. */
+            unsigned at = n - 1;
 #pragma unroll
-            for (unsigned i = 1; i < n; i++) {
-                if (beats(x[i], best)) {
-                    best = x[i];
-                    at = i;
-                }
+            for (unsigned i = n - 1; i-- > 0;) {
+                at = beats(best, less.form_of(x[i])) ? at : i;
             }
             total = {{best, first + at}, true};
         }

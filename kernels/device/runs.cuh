@@ -166,6 +166,48 @@ WEIR_INLINE void store(void *data, u64 first, u64 count, const run<T, length> &v
     }
 }
 
+/** For a whole warp whose lanes have adjacent runs. Unaligned ones trade bytes to store widely. */
+template <class T, unsigned length>
+WEIR_INLINE void store_row(void *data, u64 first, u64 count, const run<T, length> &values) {
+    if constexpr (sizeof values == 16 && length > 1 && alignof(T) == sizeof(T)) {
+        T *to = static_cast<T *>(data) + first;
+        unsigned offset = reinterpret_cast<u64>(to) % 16;
+        if (offset && first + ((warp - lane()) * length) <= count) {
+            auto own = bits_as<u128>(values);
+            u128 below = from_lane_below(own, 1);
+            u32 words[8];
+#pragma unroll
+            for (unsigned i = 0; i < 8; i++) {
+                words[i] = i < 4 ? below.words[i] : own.words[i - 4];
+            }
+            unsigned skip = 16 - offset;
+#pragma unroll
+            for (unsigned i = 0; i < 6; i++) {
+                words[i] = skip & 8 ? words[i + 2] : words[i];
+            }
+#pragma unroll
+            for (unsigned i = 0; i < 5; i++) {
+                words[i] = skip & 4 ? words[i + 1] : words[i];
+            }
+#pragma unroll
+            for (unsigned i = 0; i < 4; i++) {
+                own.words[i] = __funnelshift_r(words[i], words[i + 1], skip % 4 * 8);
+            }
+            if (lane() > 0) {
+                store_as<u128>(to - (offset / sizeof(T)), own);
+            }
+#pragma unroll
+            for (unsigned i = 0; i < length; i++) {
+                if (lane() == (i * sizeof(T) < skip ? 0 : warp - 1)) {
+                    to[i] = values[i];
+                }
+            }
+            return;
+        }
+    }
+    store(data, first, count, values);
+}
+
 /** A run of one element, for a range's few odd ones. */
 template <class T> WEIR_INLINE run<T, 1> load_one(const void *data, u64 index) {
     if constexpr (is_array<T>) {

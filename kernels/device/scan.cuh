@@ -157,7 +157,7 @@ template <class In, class T, class Op, unsigned rows> struct scan {
                 sum.append(static_cast<T>(x[r][i]), op);
                 values.set(i, exclusive ? before : sum.value);
             }
-            store(a.out[0], tiles::first() + (r * tiles::stride), count, values);
+            store_row(a.out[0], tiles::first() + (r * tiles::stride), count, values);
         }
     }
 };
@@ -305,21 +305,22 @@ template <class T, class Op> struct restarting {
  * out[1], exclusively in the other form. If it `reduces`, each stretch gives a key and a total.
  */
 template <class K, class Equal, class T, class Op, unsigned rows, bool reduces> struct by_key {
-    static constexpr unsigned length = lesser(run_for<K, T>(), 8U);
+    static constexpr unsigned length =
+        KERNEL_KEYED_RUN(sizeof(K) > sizeof(T) ? sizeof(K) : sizeof(T), reduces);
     using tiles = tile<rows, length>;
     using local = keyed<T, u32>;
 
     template <class Join>
-    static WEIR_INLINE void emit_totals(const arguments &a, const weir::run<K, length> &keys,
-                                        const weir::run<T, length> &x, unsigned marks, local sum,
-                                        u64 earlier_heads, u64 first, u64 count, const Join &join) {
+    static WEIR_INLINE void emit_totals(const arguments &a, const weir::run<T, length> &x,
+                                        unsigned marks, local sum, u64 earlier_heads, u64 first,
+                                        u64 count, const Join &join) {
         K *keys_out = static_cast<K *>(a.out[0]) + earlier_heads;
         T *totals = static_cast<T *>(a.out[1]) + earlier_heads - 1;
         auto last = static_cast<unsigned>(lesser<u64>(count - 1 - first, length));
 #pragma unroll
         for (unsigned i = 0; i < length; i++) {
             if (marks >> i & 1) {
-                keys_out[sum.heads] = keys[i];
+                keys_out[sum.heads] = static_cast<const K *>(a.in[0])[first + i];
                 if (i > 0 || first > 0) {
                     totals[sum.heads] = sum.value;
                 }
@@ -346,7 +347,7 @@ template <class K, class Equal, class T, class Op, unsigned rows, bool reduces> 
             before = head || !exclusive ? value_of<T>(a) : join.op(value_of<T>(a), before);
             values.set(i, exclusive ? before : sum.value);
         }
-        store(a.out[1], first, count, values);
+        store_row(a.out[1], first, count, values);
     }
 
     static WEIR_INLINE void run(const arguments &a) {
@@ -389,12 +390,22 @@ template <class K, class Equal, class T, class Op, unsigned rows, bool reduces> 
             if constexpr (!reduces) {
                 emit_scan(a, x[r], marks[r], sum, first, count, join);
             } else if (first < count) {
-                emit_totals(a, keys[r], x[r], marks[r], sum, earlier.value.heads, first, count,
-                            join);
+                emit_totals(a, x[r], marks[r], sum, earlier.value.heads, first, count, join);
             }
         }
     }
 };
+
+template <class In, class T, class Op>
+constexpr unsigned sharing<scan<In, T, Op, 8>> = sizeof(T) <= 8 ? 4 : 0;
+template <class T, class S, class Marker> constexpr unsigned sharing<select<T, S, Marker, 6>> = 5;
+template <class K, class Equal, class T, class Op, unsigned rows, bool reduces>
+constexpr unsigned sharing<by_key<K, Equal, T, Op, rows, reduces>> = sizeof(K) > 8 || sizeof(T) > 8
+                                                                         ? 0
+                                                                     : !reduces && sizeof(K) == 4 &&
+                                                                             sizeof(T) == 4
+                                                                         ? 4
+                                                                         : 3;
 
 } // namespace
 } // namespace weir

@@ -60,6 +60,11 @@ cudaError_t __wrap_cudaLibraryGetKernel(cudaKernel_t *kernel, cudaLibrary_t libr
     return cudaSuccess;
 }
 
+cudaError_t __wrap_cudaGetKernel(cudaKernel_t *kernel, const void *function) {
+    *kernel = (cudaKernel_t)function;
+    return cudaSuccess;
+}
+
 cudaError_t __wrap_cudaThreadExchangeStreamCaptureMode(const enum cudaStreamCaptureMode *mode) {
     return cudaSuccess;
 }

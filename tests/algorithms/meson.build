@@ -3,7 +3,7 @@ dry_gpu = declare_dependency(
   link_args: [
     '-Wl,--wrap=weir_job_run,--wrap=weir_kernel_launch,--wrap=weir_kernel_clear',
     '-Wl,--wrap=cudaDeviceGetAttribute,--wrap=cudaThreadExchangeStreamCaptureMode',
-    '-Wl,--wrap=cudaLibraryLoadData,--wrap=cudaLibraryGetKernel',
+    '-Wl,--wrap=cudaLibraryLoadData,--wrap=cudaLibraryGetKernel,--wrap=cudaGetKernel',
   ],
   dependencies: checking_rig,
 )

@@ -15,7 +15,7 @@ foreach name : ['browser', 'report']
     name,
     python,
     args: [files('test_' + name + '.py'), meson.project_build_root(), 'host'],
-    env: program_environment + {'PYTHONPATH': meson.project_source_root() / 'tests'},
+    env: program_environment,
     depends: weir_command,
     suite: 'host',
     timeout: 300,

@@ -29,12 +29,22 @@ static bool reaches(int device, int owner) {
     return device == owner || (weir_driver_facts[owner].peers >> device & 1);
 }
 
+/* Most arrays come from the policy's own pool, and then the driver need not be asked. */
+static bool is_in_own_pool(const call *c, const void *ptr) {
+    const weir_resource *r =
+        c->policy.resource ? c->policy.resource : weir_default_so_far(c->device);
+    return r && r->device == c->device && (uintptr_t)ptr - r->reserved_start < r->reserved_bytes;
+}
+
 weir_status weir_call_check(call *c, const void *ptr, size_t alignment, const char *name,
                             bool written) {
     REQUIRE_ARGUMENT(ptr, name);
     if ((uintptr_t)ptr % alignment) {
         return FAIL(WEIR_BAD_ALIGNMENT, "%s, %p, is not aligned for its %zu-byte elements", name,
                     ptr, alignment);
+    }
+    if (is_in_own_pool(c, ptr)) {
+        return WEIR_OK;
     }
     memory_place place;
     TRY(weir_driver.locate(ptr, &place));

@@ -109,6 +109,10 @@ weir_status weir_default_of(weir_device device, weir_resource **resource) {
     return WEIR_OK;
 }
 
+weir_resource *weir_default_so_far(int ordinal) {
+    return current[ordinal];
+}
+
 weir_resource *weir_device_default_resource(weir_device device) {
     weir_resource *resource = NULL;
     return weir_default_of(device, &resource) == WEIR_OK ? resource : NULL;

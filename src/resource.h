@@ -69,6 +69,9 @@ struct weir_resource {
     _Atomic uint64_t references;
     int device;
     uint32_t flags;
+    /** Addresses that a pool in the stack has reserved for memory of `device`. May be empty. */
+    uintptr_t reserved_start;
+    size_t reserved_bytes;
     weir_resource *next_remains;
     atomic_bool remains;
 };
@@ -110,6 +113,8 @@ void weir_resource_leave_standing(weir_resource *resource);
 
 /** A device's default resource, borrowed. */
 weir_status weir_default_of(weir_device device, weir_resource **resource);
+/** The same, or NULL if nothing has needed one yet. */
+weir_resource *weir_default_so_far(int ordinal);
 
 /** The resource that NULL stands for. */
 weir_status weir_resource_or_default(weir_resource **resource);

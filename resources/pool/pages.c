@@ -366,6 +366,8 @@ weir_status weir_pages_create(pool *p, uint64_t devices) {
     TRY(status);
     s->first = address / DRIVER_PAGE;
     s->count = count;
+    p->base.reserved_start = address;
+    p->base.reserved_bytes = count * DRIVER_PAGE;
     vacate(s, s->first, count);
     return WEIR_OK;
 }

@@ -116,5 +116,5 @@ int main(int argc, char **argv) {
     }
     int failures = _cmocka_run_group_tests("types", tests, count, NULL, NULL);
     /* Built-in operators must not need the compiler. */
-    return failures != 0 || dlopen("libnvrtc.so.13", RTLD_LAZY | RTLD_NOLOAD);
+    return count == 0 || failures != 0 || dlopen("libnvrtc.so.13", RTLD_LAZY | RTLD_NOLOAD);
 }

@@ -40,6 +40,14 @@ def cuda_flags(build: Path, source: str) -> list[str]:
     return [*flags, "-isystem", str(root / "include/cccl"), "-isystem", str(root / "include")]
 
 
+def tidy(build: Path, source: str) -> list[str]:
+    if not source.endswith(".cu"):
+        return ["clang-tidy", "--quiet", source, f"-p={build}/lint"]
+    # The path analyzer walks every instance of CUB's and Thrust's templates, for many minutes.
+    own = ["--checks=-clang-analyzer-*", "--", *cuda_flags(build, source)]
+    return ["clang-tidy", "--quiet", source, *own]
+
+
 def write_database(build: Path) -> None:
     """One command for each file, less the flags that only GCC knows."""
     entries = {e["file"]: e for e in json.loads((build / "compile_commands.json").read_text())}
@@ -53,9 +61,7 @@ def main() -> None:
     build = Path(sys.argv[1])
     write_database(build)
     commands = [
-        ["clang-tidy", "--quiet", source]
-        + (["--", *cuda_flags(build, source)] if source.endswith(".cu") else [f"-p={build}/lint"])
-        for source in sys.argv[2:] or files("*.cu") + files("*.cpp", "*.c")
+        tidy(build, source) for source in sys.argv[2:] or files("*.cu") + files("*.cpp", "*.c")
     ]
     commands += [
         ["clang-format", "--dry-run", "-Werror", *files("*.[ch]", "*.cu", "*.cuh", "*.[ch]pp")],

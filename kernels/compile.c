@@ -11,10 +11,11 @@
 #include "kernels/catalog.h"
 #include "src/status.h"
 
-#define NVRTC_CALLS(X)                                                                             \
-    X(nvrtcCreateProgram)                                                                          \
-    X(nvrtcCompileProgram) X(nvrtcDestroyProgram) X(nvrtcGetErrorString) X(nvrtcGetProgramLogSize) \
-        X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+// clang-format off
+#define NVRTC_CALLS(X)                                                                         \
+    X(nvrtcCreateProgram) X(nvrtcCompileProgram) X(nvrtcDestroyProgram) X(nvrtcGetErrorString) \
+    X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+// clang-format on
 
 enum { MOST_HEADERS = 16 };
 

@@ -19,13 +19,13 @@ weir_status weir_kernel_launch(const void *function, kernel_grid grid, weir_stre
         return FAIL(WEIR_OVERFLOW, "the range needs %zu blocks, more than one launch can have",
                     grid.blocks);
     }
-    dim3 blocks = {(unsigned)grid.blocks, 1, 1};
-    dim3 threads = {grid.threads, 1, 1};
+    dim3 grid_dim = {(unsigned)grid.blocks, 1, 1};
+    dim3 block_dim = {grid.threads, 1, 1};
     void *passed = (void *)arguments;
     return weir_kernel_check(
         (int)(grid.cooperative
-                  ? cudaLaunchCooperativeKernel(function, blocks, threads, &passed, 0, stream)
-                  : cudaLaunchKernel(function, blocks, threads, &passed, 0, stream)),
+                  ? cudaLaunchCooperativeKernel(function, grid_dim, block_dim, &passed, 0, stream)
+                  : cudaLaunchKernel(function, grid_dim, block_dim, &passed, 0, stream)),
         "a kernel launch");
 }
 

@@ -162,7 +162,8 @@ template <unsigned block> WEIR_INLINE u32 place_among_all(const u16 *counts) {
     u32 earlier[each] = {};
 #pragma unroll 8
     for (unsigned tile = threadIdx.x / warp; tile < gridDim.x; tile += block / warp) {
-        auto row = load_as<u128, run<u16, each>>(counts + (tile * digits) + (lane() * each));
+        auto row =
+            load_as<u128, run<u16, each>>(counts + (u64{tile} * digits) + (u64{lane()} * each));
 #pragma unroll
         for (unsigned i = 0; i < each; i++) {
             all[i] += row[i];
@@ -294,7 +295,7 @@ __global__ __launch_bounds__(pass_block,
     if (t.count == 0) {
         return;
     }
-    const u64 *totals = static_cast<u64 *>(a.scratch) + (pass * digits);
+    const u64 *totals = static_cast<u64 *>(a.scratch) + (u64{pass} * digits);
     volatile u64 *status = static_cast<u64 *>(a.scratch) + (sizeof(K) * digits) + threadIdx.x;
     volatile u64 &mine = status[u64{blockIdx.x} * digits];
     u64 state = (2 * pass) + 1;

@@ -31,8 +31,8 @@ static bool mentions(const weir_operator *op, const char *word) {
 }
 
 /* A struct can only hold earlier ones, so this ends. */
-static bool is_needed(const weir_operator *op,
-                      const weir_struct_text *s) { // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool is_needed(const weir_operator *op, const weir_struct_text *s) {
     bool needed = mentions(op, s->name);
     for (const weir_struct_text *later = *op->structs; later && !needed; later = later->next) {
         needed = later->order > s->order && strstr(later->members, s->name) && is_needed(op, later);

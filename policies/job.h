@@ -42,7 +42,7 @@ __extension__ typedef unsigned __int128 wide_product;
 
 #define SIZE_ELEMENT ((weir_element){sizeof(size_t), WEIR_UINT64})
 
-static inline job_range size_result(size_t *result) {
+static inline job_range size_result(const size_t *result) {
     return (job_range){{result, SIZE_ELEMENT}, 1, "the place for the result"};
 }
 

@@ -167,7 +167,7 @@ template <class T> struct arrays {
     weir_policy p = race.policy;                                                                   \
     rmm::exec_policy e(p.stream, race.pool);                                                       \
     size_t n = race.count;                                                                         \
-    T *x = a.x, *y = a.y, *out = a.out
+    T *x = a.x; T *y = a.y; T *out = a.out
 
 template <class T> void making(const contest &race, arrays<T> a, const own_operators &own) {
     SETTING;

@@ -22,7 +22,7 @@ enum {
 };
 
 /** Elements in a run, which one thread moves at once, given the widest element's size. */
-#define KERNEL_RUN(size) ((size) <= 16 && 16 % (size) == 0 ? 16 / (size) : 1)
+#define KERNEL_RUN(size) ((size) > 0 && (size) <= 16 && 16 % (size) == 0 ? 16 / (size) : 1)
 /** The same for work by key, where each run also costs a look at its neighbour. */
 #define KERNEL_KEYED_RUN(widest, reduces) \
     ((widest) > 8 ? KERNEL_RUN(widest) : (reduces) || (widest) <= 2 ? 8 : 4)

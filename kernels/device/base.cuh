@@ -253,7 +253,7 @@ struct alignas(16) long_arguments {
 
 /** The arguments up to the first 16 bytes of `value`. */
 struct alignas(16) short_arguments {
-    char bytes[sizeof(arguments) - (3 * KERNEL_VALUE_BYTES) + 16];
+    char bytes[sizeof(arguments) - (u64{3} * KERNEL_VALUE_BYTES) + 16];
 };
 
 template <class Algorithm> WEIR_INLINE void enter(const arguments &a) {

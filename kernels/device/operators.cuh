@@ -138,7 +138,7 @@ template <class T> struct order {
 template <class T, class Less> struct by_form : Less {
     using form = T;
     using Less::Less;
-    static WEIR_INLINE const T &form_of(const T &x) {
+    static WEIR_INLINE T form_of(const T &x) {
         return x;
     }
 };

@@ -133,7 +133,7 @@ template <class P> struct segmented {
 
     static WEIR_INLINE void run(const arguments &a) {
         auto team = static_cast<unsigned>(a.numbers[0]);
-        unsigned shift = __ffs(team) - 1;
+        unsigned shift = __ffs(static_cast<int>(team)) - 1;
         u64 first = static_cast<u64>(blockIdx.x) * threads >> shift;
         bool left = fold_segment(a, first + (threadIdx.x >> shift), team);
         for (unsigned leader = 0; team < threads && __syncthreads_or(left); leader += team) {
@@ -247,7 +247,7 @@ template <class A, class B, class Test> struct find : part<A, B, u64> {
     WEIR_INLINE bool wants(const maybe<u64> &so_far, u64 index) const {
         constexpr u64 tile = u64{threads} * find::rows * find::length;
         if (so_far.value != nowhere) {
-            if (shares && lane() + 1 == __ffs(__activemask())) {
+            if (shares && lane() + 1 == __ffs(static_cast<int>(__activemask()))) {
                 hint.put(so_far.value);
             }
             return false;
@@ -285,7 +285,8 @@ struct extreme : part<A, none, placed<typename by_form<A, Less>::form>> {
         return !same<Less, order<A>> && greatest ? less(y, x) : less(x, y);
     }
     WEIR_INLINE placed<T> operator()(const placed<T> &x, const placed<T> &y) const {
-        return (x.index < y.index ? beats(y.value, x.value) : !beats(x.value, y.value)) ? y : x;
+        bool y_wins = x.index < y.index ? beats(y.value, x.value) : !beats(x.value, y.value);
+        return y_wins ? y : x;
     }
     template <unsigned n>
     WEIR_INLINE void add(maybe<placed<T>> &total, const run<A, n> &x, const run<none, n> & /*y*/,

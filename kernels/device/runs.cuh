@@ -17,7 +17,7 @@ template <class T, unsigned length> struct run {
     WEIR_INLINE element operator[](unsigned i) const {
         if constexpr (packed) {
             return bits_as<T>(static_cast<word<sizeof(T)>>(words[i / per_word] >>
-                                                           (i % per_word * 8 * sizeof(T))));
+                                                           (i % per_word * sizeof(T) * 8)));
         } else {
             return words[i];
         }
@@ -28,7 +28,7 @@ template <class T, unsigned length> struct run {
         if constexpr (packed) {
             u32 bits = bits_as<word<sizeof(T)>>(value);
             words[i / per_word] =
-                (i % per_word ? words[i / per_word] : 0) | bits << (i % per_word * 8 * sizeof(T));
+                (i % per_word ? words[i / per_word] : 0) | bits << (i % per_word * sizeof(T) * 8);
         } else {
             words[i] = value;
         }
@@ -105,11 +105,50 @@ __device__ __noinline__ run<T, length> load_ragged(const T *array, u64 first, u6
 /** Whether a range's last run may be partial, and a thread's rows past the end be read at all. */
 enum class ending { whole_runs, ragged };
 
+/** Where runs can be read whole: at `i` if `i - margin < limit`. A row before 0 wraps, and cannot.
+ */
+struct interior {
+    u64 margin, limit;
+    WEIR_INLINE bool has(u64 i) const {
+        return i - margin < limit;
+    }
+};
+
+template <class T, unsigned length, unsigned rows>
+WEIR_INLINE interior load_whole(run<T, length> (&to)[rows], const T *array, u64 first, i64 stride,
+                                u64 count) {
+    using R = run<T, length>;
+    using W = access<sizeof(R)>;
+    u64 address = reinterpret_cast<u64>(array + first);
+    bool aligned = address % sizeof(W) == 0;
+    u64 margin = aligned || address % 4 == 0 ? 0 : 4;
+    u64 limit = count >= length + (2 * margin) && (aligned || sizeof(W) >= 4)
+                    ? count + 1 - length - (2 * margin)
+                    : 0;
+    interior inside{margin, limit};
+    auto each_whole_row = [&](auto read) {
+#pragma unroll
+        for (unsigned r = 0; r < rows; r++) {
+            u64 i = first + (r * stride);
+            to[r] = inside.has(i) ? read(array + i) : R{};
+        }
+    };
+    if (aligned || sizeof(W) < 4) {
+        each_whole_row([](const T *from) { return load_as<W, R>(from); });
+    } else if constexpr (sizeof(W) >= 4 && alignof(T) >= 4) {
+        each_whole_row([](const T *from) {
+            return load_as<word<lesser<unsigned>(alignof(T), sizeof(W))>, R>(from);
+        });
+    } else if constexpr (sizeof(W) >= 4) {
+        each_whole_row([](const T *from) { return load_shifted<R>(from); });
+    }
+    return inside;
+}
+
 /** Loads the runs at `first`, `first + stride`, and so on. All loads are in flight together. */
 template <ending end, class T, unsigned length, unsigned rows>
 WEIR_INLINE void load(run<T, length> (&to)[rows], const void *data, u64 first, i64 stride,
                       u64 count) {
-    using R = run<T, length>;
     const T *array = static_cast<const T *>(data);
     if constexpr (same<T, counting>) {
 #pragma unroll
@@ -117,38 +156,14 @@ WEIR_INLINE void load(run<T, length> (&to)[rows], const void *data, u64 first, i
             to[i / length].set(i % length, first + (i / length * stride) + (i % length));
         }
     } else if constexpr (is_array<T>) {
-        using W = access<sizeof(R)>;
-        u64 address = reinterpret_cast<u64>(array + first);
-        bool aligned = address % sizeof(W) == 0;
-        /* A run at `i` is read whole if `i - margin < limit`. A row before 0 wraps, and is not. */
-        unsigned margin = aligned || address % 4 == 0 ? 0 : 4;
-        u64 limit = count >= length + (2 * margin) && (aligned || sizeof(W) >= 4)
-                        ? count + 1 - length - (2 * margin)
-                        : 0;
-        auto each_whole_row = [&](auto read) {
+        interior inside = load_whole(to, array, first, stride, count);
+        constexpr bool has_rest = end == ending::ragged || alignof(T) < 4;
 #pragma unroll
-            for (unsigned r = 0; r < rows; r++) {
-                u64 i = first + (r * stride);
-                to[r] = i - margin < limit ? read(array + i) : R{};
-            }
-        };
-        if (aligned || sizeof(W) < 4) {
-            each_whole_row([](const T *from) { return load_as<W, R>(from); });
-        } else if constexpr (sizeof(W) >= 4 && alignof(T) >= 4) {
-            each_whole_row([](const T *from) {
-                return load_as<word<lesser<unsigned>(alignof(T), sizeof(W))>, R>(from);
-            });
-        } else if constexpr (sizeof(W) >= 4) {
-            each_whole_row([](const T *from) { return load_shifted<R>(from); });
-        }
-        if constexpr (end == ending::ragged || alignof(T) < 4) {
-#pragma unroll
-            for (unsigned r = 0; r < rows; r++) {
-                u64 i = first + (r * stride);
-                if (i - margin >= limit && (end == ending::ragged || i < count)) {
-                    to[r] = length > 4 ? load_ragged<length>(array, i, count)
-                                       : load_each<length>(array, i, count);
-                }
+        for (unsigned r = 0; r < rows; r++) {
+            u64 i = first + (r * stride);
+            if (has_rest && !inside.has(i) && (end == ending::ragged || i < count)) {
+                to[r] = length > 4 ? load_ragged<length>(array, i, count)
+                                   : load_each<length>(array, i, count);
             }
         }
     }
@@ -166,33 +181,39 @@ WEIR_INLINE void store(void *data, u64 first, u64 count, const run<T, length> &v
     }
 }
 
+/** The 16 bytes that start `skip` bytes into `below`, and go on in `own`. */
+WEIR_INLINE u128 straddle(u128 below, u128 own, unsigned skip) {
+    u32 words[8];
+#pragma unroll
+    for (unsigned i = 0; i < 8; i++) {
+        words[i] = i < 4 ? below.words[i] : own.words[i - 4];
+    }
+#pragma unroll
+    for (unsigned i = 0; i < 6; i++) {
+        words[i] = skip & 8 ? words[i + 2] : words[i];
+    }
+#pragma unroll
+    for (unsigned i = 0; i < 5; i++) {
+        words[i] = skip & 4 ? words[i + 1] : words[i];
+    }
+#pragma unroll
+    for (unsigned i = 0; i < 4; i++) {
+        own.words[i] = __funnelshift_r(words[i], words[i + 1], skip % 4 * 8);
+    }
+    return own;
+}
+
 /** For a whole warp whose lanes have adjacent runs. Unaligned ones trade bytes to store widely. */
 template <class T, unsigned length>
 WEIR_INLINE void store_row(void *data, u64 first, u64 count, const run<T, length> &values) {
     if constexpr (sizeof values == 16 && length > 1 && alignof(T) == sizeof(T)) {
         T *to = static_cast<T *>(data) + first;
         unsigned offset = reinterpret_cast<u64>(to) % 16;
-        if (offset && first + ((warp - lane()) * length) <= count) {
+        if (offset && first + (u64{warp - lane()} * length) <= count) {
             auto own = bits_as<u128>(values);
             u128 below = from_lane_below(own, 1);
-            u32 words[8];
-#pragma unroll
-            for (unsigned i = 0; i < 8; i++) {
-                words[i] = i < 4 ? below.words[i] : own.words[i - 4];
-            }
             unsigned skip = 16 - offset;
-#pragma unroll
-            for (unsigned i = 0; i < 6; i++) {
-                words[i] = skip & 8 ? words[i + 2] : words[i];
-            }
-#pragma unroll
-            for (unsigned i = 0; i < 5; i++) {
-                words[i] = skip & 4 ? words[i + 1] : words[i];
-            }
-#pragma unroll
-            for (unsigned i = 0; i < 4; i++) {
-                own.words[i] = __funnelshift_r(words[i], words[i + 1], skip % 4 * 8);
-            }
+            own = straddle(below, own, skip);
             if (lane() > 0) {
                 store_as<u128>(to - (offset / sizeof(T)), own);
             }

@@ -34,15 +34,16 @@ void weir_item_apply(const weir_op *op, item x, item y, item out);
 /** Runs the job's predicate or order. */
 bool weir_item_test(const job *j, item x, item y);
 
-static inline void item_combine(const job *j, item total, item next) {
+static inline void item_combine(const job *j, item sum, item added) {
     item_room room;
-    item converted = {&room, total.element};
-    weir_item_assign(converted, next);
-    weir_item_apply(j->ops[COMBINES], total, converted, total);
+    item converted = {&room, sum.element};
+    weir_item_assign(converted, added);
+    weir_item_apply(j->ops[COMBINES], sum, converted, sum);
 }
 
 static inline size_t item_index(item at) {
     size_t index = 0;
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): only an absent array has no data.
     memcpy(&index, at.data, at.element.size);
     return index;
 }

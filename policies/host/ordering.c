@@ -29,7 +29,7 @@ weir_status weir_host_sort(job *j) {
     for (int side = 0; side < 2 && j->out[side].name; side++) {
         size_t size = element_of(j->out[side]).size;
         for (size_t i = 0; i < j->count; i++) {
-            memcpy((char *)sorted + (i * size), item_at(j->out[side], indices[i]).data, size);
+            memcpy((char *)sorted + (i * size), (char *)j->a.out[side] + (indices[i] * size), size);
         }
         memcpy(j->a.out[side], sorted, j->count * size);
     }

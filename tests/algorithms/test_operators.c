@@ -68,7 +68,7 @@ static void check_reductions(void) {
     colour *d_colours = upload(colour, colours, n);
     int *d_numbers = upload(int, numbers, n);
     line *d_lines = upload(line, lines, n);
-    line got_sum;
+    line got_sum = {0};
     double got_weight = 0;
     size_t got[5];
     bool equal = false;

@@ -24,8 +24,9 @@ static weir_op order(bool descending) {
 
 /* One text for all types has tests that are always true for some. */
 #pragma GCC diagnostic ignored "-Wtype-limits"
-#pragma GCC diagnostic ignored "-Wpragmas"
+#ifndef __clang__
 #pragma GCC diagnostic ignored "-Wbool-compare"
+#endif
 #pragma GCC diagnostic ignored "-Wint-in-bool-context"
 
 #define T bool

@@ -18,7 +18,9 @@ static weir_policy plainly(void) {
 }
 
 void *host_bytes(size_t count, size_t size) {
-    assert_true(host_count < MOST_ARRAYS);
+    if (host_count >= MOST_ARRAYS) {
+        abort();
+    }
     hosts[host_count] = calloc(count + 1, size);
     return hosts[host_count++];
 }

@@ -3,7 +3,12 @@
  * this once for each: T is the type, W the widest of its kind, and NAME(x) makes a name of its own.
  */
 
+/* A cast that one type needs is idle for another, and C widens the small ones in every expression.
+ */
+// NOLINTBEGIN(readability-redundant-casting,bugprone-narrowing-conversions)
+
 #define IS_FLOAT (WEIR_TYPE_OF((T *)0) >= WEIR_FLOAT)
+#define TOP_BIT (UINT64_C(1) << ((8 * sizeof(T)) - 1))
 #define IS_BOOL (WEIR_TYPE_OF((T *)0) == WEIR_BOOL)
 
 /* Sums and products of these are exact in any order. */
@@ -20,10 +25,9 @@ static T *NAME(plain_values)(void) {
 /* Stretches of equal values, some very long, with all the awkward ones. */
 static T *NAME(awkward_values)(void) {
     static const double floats[] = {NAN, -NAN, INFINITY, -INFINITY, 0.0, -0.0, 1e-40, -1.5};
-    uint64_t top = UINT64_C(1) << ((8 * sizeof(T)) - 1);
-    const uint64_t integers[] = {0, 0, 0, 1, top, top - 1, UINT64_MAX, UINT64_MAX};
+    static const uint64_t integers[] = {0, 0, 0, 1, TOP_BIT, TOP_BIT - 1, UINT64_MAX, UINT64_MAX};
     uint64_t stretch = (uint64_t[]){1, 2, 20, 30000}[below(4)];
-    uint64_t rarity = below(2) ? 3 : 3 * now.count + 1;
+    uint64_t rarity = below(2) ? 3 : (3 * now.count) + 1;
     T *values = host_array(T, now.count);
     for (size_t i = 0; i < now.count; i++) {
         uint64_t r = next_random(&now.seed);
@@ -149,7 +153,7 @@ static void NAME(folding)(void) {
              arithmetic(then), 1);
     assert_true(wide == paired);
 
-    size_t segments = now.policy.bound ? n : n / (size_t[]){1, 30, 700, 50000}[below(4)] + 1;
+    size_t segments = now.policy.bound ? n : (n / (size_t[]){1, 30, 700, 50000}[below(4)]) + 1;
     unsigned *offsets = host_array(unsigned, segments + 1);
     W *totals = host_array(W, segments);
     for (size_t s = 0; s < segments; s++) {
@@ -430,6 +434,8 @@ static void NAME(ordering)(void) {
 static const group NAME(groups)[GROUPS] = {NAME(making),    NAME(folding),  NAME(searching),
                                            NAME(counting),  NAME(scanning), NAME(by_key),
                                            NAME(selecting), NAME(ordering)};
+
+// NOLINTEND(readability-redundant-casting,bugprone-narrowing-conversions)
 
 #undef T
 #undef W

@@ -41,7 +41,7 @@ static int reduce_behind(bool faulting_kernel) {
     assert_ok(weir_sequence(policy, d, 10, 0, 1));
     assert_ok(weir_preload(policy));
     if (faulting_kernel) {
-        rig_leave_ajar(rig_stall(NULL));
+        rig_delay(NULL);
         rig_write(NULL, (void *)16, 1, 1);
     } else {
         void *too_much = NULL;

@@ -129,7 +129,7 @@ TEST(a_capture_takes_no_memory_that_its_stream_still_uses) {
     weir_stream a = rig_stream();
     weir_stream b = rig_stream();
     void *p = must_alloc(pool, 2 * MIB, a);
-    rig_leave_ajar(rig_stall(a));
+    rig_delay(a);
     rig_write(a, p, 2 * MIB, 1);
     assert_ok(weir_free(pool, p, 2 * MIB, a));
     rig_capture_begin(a, RIG_GLOBAL);
@@ -151,7 +151,7 @@ TEST(a_block_freed_in_a_capture_outlasts_earlier_work) {
     weir_stream a = rig_stream();
     weir_stream b = rig_stream();
     void *p = must_alloc(pool, 2 * MIB, a);
-    rig_leave_ajar(rig_stall(a));
+    rig_delay(a);
     rig_write(a, p, 2 * MIB, 1);
     rig_capture_begin(a, RIG_GLOBAL);
     assert_ok(weir_free(pool, p, 2 * MIB, a));
@@ -228,7 +228,7 @@ TEST(the_legacy_stream_is_served_while_a_blocking_stream_captures) {
     weir_stream stream = rig_blocking_stream();
     weir_stream other = rig_stream();
     void *p = must_alloc(pool, 2 * MIB, NULL);
-    rig_leave_ajar(rig_stall(NULL));
+    rig_delay(NULL);
     rig_write(NULL, p, 2 * MIB, 1);
     rig_capture_begin(stream, RIG_GLOBAL);
     assert_ok(weir_free(pool, p, 2 * MIB, NULL));

@@ -159,7 +159,7 @@ TEST(a_sync_block_is_usable_at_once_behind_slow_work) {
     weir_stream a = rig_stream();
     weir_stream b = rig_stream();
     void *p = must_alloc(r, 2 * MIB, a);
-    rig_leave_ajar(rig_stall(a));
+    rig_delay(a);
     rig_write(a, p, 2 * MIB, 1);
     assert_ok(weir_free(r, p, 2 * MIB, a));
     void *q = NULL;
@@ -183,7 +183,7 @@ TEST(a_recorded_stream_holds_the_block) {
     rig_follow(b, a);
     assert_ok(weir_record_stream(r, p, b));
     assert_ok(weir_record_stream(r, p, b));
-    rig_leave_ajar(rig_stall(b));
+    rig_delay(b);
     rig_expect(b, p, MIB, 1);
     assert_ok(weir_free(r, p, MIB, a));
     rig_stream_destroy(b);

@@ -98,7 +98,7 @@ TEST(a_vector_may_outlive_its_stream) {
         weir_stream other = rig_stream();
         WEIR_VECTOR(char) v = {0};
         assert_ok(weir_vector_resize(weir_exec_policy(stream, r), &v, 2 * MIB, NULL));
-        rig_leave_ajar(rig_stall(stream));
+        rig_delay(stream);
         rig_write(stream, v.data, v.size, 1);
         rig_stream_destroy(stream);
         assert_ok(weir_vector_destroy(&v));

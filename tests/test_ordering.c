@@ -151,7 +151,7 @@ static void *free_and_exit(void *argument) {
     l->status = l->by_zero ? per_thread_alloc(l->pool, MIB, &l->block)
                            : weir_alloc(l->pool, MIB, stream, &l->block);
     if (l->status == WEIR_OK) {
-        rig_leave_ajar(rig_stall(stream));
+        rig_delay(stream);
         rig_write(stream, l->block, MIB, 1);
         l->status = l->by_zero ? per_thread_free(l->pool, l->block, MIB)
                                : weir_free(l->pool, l->block, MIB, stream);
@@ -173,7 +173,7 @@ TEST(each_thread_has_its_own_per_thread_stream) {
 static void *use_on_own_stream(void *argument) {
     leaver *l = argument;
     l->status = weir_record_stream(l->pool, l->block, WEIR_STREAM_PER_THREAD);
-    rig_leave_ajar(rig_stall(WEIR_STREAM_PER_THREAD));
+    rig_delay(WEIR_STREAM_PER_THREAD);
     rig_write(WEIR_STREAM_PER_THREAD, l->block, 2 * MIB, 1);
     return NULL;
 }
@@ -214,7 +214,7 @@ TEST(a_full_pool_waits_for_a_recorded_stream) {
     void *p = must_alloc(pool, ROOM, a);
     rig_follow(b, a);
     assert_ok(weir_record_stream(pool, p, b));
-    rig_leave_ajar(rig_stall(b));
+    rig_delay(b);
     rig_write(b, p, ROOM, 1);
     assert_ok(weir_free(pool, p, ROOM, a));
     assert_new_data_survives(pool, ROOM, a);
@@ -282,7 +282,7 @@ TEST(pages_move_only_when_they_are_idle) {
     for (int i = 0; i < 4; i++) {
         blocks[i] = must_alloc(pool, ROOM / 4, a);
     }
-    rig_leave_ajar(rig_stall(a));
+    rig_delay(a);
     for (int i = 0; i < 4; i += 2) {
         rig_write(a, blocks[i], ROOM / 4, 1);
         assert_ok(weir_free(pool, blocks[i], ROOM / 4, a));

@@ -135,8 +135,7 @@ static void stall(actor *a) {
     if (a->gate) {
         rig_open(a->gate);
     }
-    a->gate = rig_stall(a->streams[below(a, STREAMS)]);
-    rig_leave_ajar(a->gate);
+    a->gate = rig_delay(a->streams[below(a, STREAMS)]);
 }
 
 static rig_graph *capture(actor *a, weir_stream stream) {

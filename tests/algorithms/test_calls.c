@@ -193,7 +193,7 @@ TEST(a_waiting_call_is_done_for_every_stream) {
     for (int i = 0; i < (rig_is_gpu ? 20 : 2); i++) {
         int64_t sum = 0;
         if (i == 0) {
-            rig_leave_ajar(rig_stall(stream));
+            rig_delay(stream);
         }
         assert_ok(weir_fill(policy_number(0), (int *)device, 3 * MIB, i));
         assert_ok(

@@ -205,7 +205,7 @@ TEST(a_stream_pool_takes_turns_and_waits_for_all) {
         weir_stream stream = weir_stream_pool_next(streams);
         assert_true(stream == weir_stream_pool_at(streams, i % 3) &&
                     stream != weir_stream_pool_at(streams, i + 1));
-        rig_leave_ajar(rig_stall(stream));
+        rig_delay(stream);
         rig_write(stream, ptr + (i % 3 * KIB), KIB, (uint8_t)i);
     }
     assert_ok(weir_stream_pool_wait(streams));

@@ -42,7 +42,7 @@ TEST(a_full_pool_waits_for_its_resting_blocks) {
         assert_no_faults();
         void *ptr = must_alloc(r, 2 * MIB, a);
         rig_host_write(ptr, BLOCK, 1);
-        rig_leave_ajar(rig_stall(a));
+        rig_delay(a);
         rig_expect(a, ptr, BLOCK, 1);
         assert_ok(weir_free(r, ptr, 2 * MIB, a));
         if (i % 2) {
@@ -61,7 +61,7 @@ TEST(a_shrunk_block_keeps_its_tail_from_the_cpu) {
     weir_stream a = rig_stream();
     void *ptr = must_alloc(r, 2 * BLOCK, a);
     rig_host_write((char *)ptr + BLOCK, BLOCK, 1);
-    rig_leave_ajar(rig_stall(a));
+    rig_delay(a);
     rig_expect(a, (char *)ptr + BLOCK, BLOCK, 1);
     assert_ok(weir_realloc(r, &ptr, 2 * BLOCK, BLOCK, a));
     send(r, BLOCK, a, a, 2);
@@ -92,7 +92,7 @@ TEST(a_retired_lane_keeps_its_resting_blocks_from_the_cpu) {
     assert_no_faults();
     void *ptr = must_alloc(r, BLOCK, a);
     rig_host_write(ptr, BLOCK, 1);
-    rig_leave_ajar(rig_stall(a));
+    rig_delay(a);
     rig_expect(a, ptr, BLOCK, 1);
     assert_ok(weir_free(r, ptr, BLOCK, a));
     rig_stream_destroy(a);
@@ -113,7 +113,7 @@ TEST(system_memory_needs_a_device_that_reaches_it) {
     }
     if (rig_reach_pageable(true)) {
         assert_ok(weir_system_create(NULL, &r));
-        rig_leave_ajar(rig_stall(NULL));
+        rig_delay(NULL);
         send(r, BLOCK, NULL, NULL, 1);
         send(r, BLOCK, NULL, NULL, 2);
         assert_ok(weir_release(r));
@@ -127,7 +127,7 @@ TEST(a_vector_whose_stream_is_gone_frees_safely) {
         weir_stream a = rig_stream();
         WEIR_VECTOR(uint8_t) v = {0};
         assert_ok(weir_vector_resize(weir_exec_policy(a, r), &v, 2 * MIB, NULL));
-        rig_leave_ajar(rig_stall(a));
+        rig_delay(a);
         rig_write(a, v.data, 2 * MIB, 1);
         rig_stream_destroy(a);
         assert_ok(weir_vector_destroy(&v));

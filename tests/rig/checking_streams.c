@@ -400,7 +400,7 @@ void rig_follow(weir_stream follower, weir_stream leader) {
     add_step(s->capture, (graph_step){.branch = s->branch, .follows = ahead->branch});
 }
 
-rig_gate *rig_stall(weir_stream stream) {
+static rig_gate *add_gate(weir_stream stream, bool ajar) {
     LOCKED;
     rig_gate *gate = gates;
     while (gate->tick) {
@@ -410,8 +410,17 @@ rig_gate *rig_stall(weir_stream stream) {
     }
     gate_count += gate == gates + gate_count;
     actor who = step_on(resolve(stream)->timeline);
-    *gate = (rig_gate){.timeline = who.timeline, .tick = who.clock->ticks[who.timeline]};
+    *gate =
+        (rig_gate){.timeline = who.timeline, .tick = who.clock->ticks[who.timeline], .ajar = ajar};
     return gate;
+}
+
+rig_gate *rig_stall(weir_stream stream) {
+    return add_gate(stream, false);
+}
+
+rig_gate *rig_delay(weir_stream stream) {
+    return add_gate(stream, true);
 }
 
 void rig_leave_ajar(rig_gate *gate) {

@@ -141,6 +141,12 @@ void rig_leave_ajar(rig_gate *gate) {
     }
 }
 
+rig_gate *rig_delay(weir_stream stream) {
+    rig_gate *gate = rig_stall(stream);
+    rig_leave_ajar(gate);
+    return gate;
+}
+
 void rig_open(rig_gate *gate) {
     gate->open = 1;
 }

@@ -37,6 +37,8 @@ void rig_follow(weir_stream follower, weir_stream leader);
 rig_gate *rig_stall(weir_stream stream);
 /** The gate opens by itself: when the host waits for it, or on a GPU after a short while. */
 void rig_leave_ajar(rig_gate *gate);
+/** A stall that is ajar from the start, so that other threads may wait for it at any moment. */
+rig_gate *rig_delay(weir_stream stream);
 void rig_open(rig_gate *gate);
 
 /** Queues a write of a pattern. It is a fault if it may race with an earlier access. */

@@ -2,10 +2,13 @@ project(
   'weir',
   'c',
   version: '0.1.0',
-  meson_version: '>=1.3',
+  license: 'Apache-2.0',
+  license_files: 'LICENSE',
+  meson_version: '>=1.4',
   default_options: ['c_std=c11', 'buildtype=release', 'warning_level=3'],
 )
 
+fs = import('fs')
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
@@ -19,6 +22,13 @@ add_project_arguments(
 public_includes = include_directories('include')
 private_includes = include_directories('.', 'include')
 threads = dependency('threads')
+
+soversion = meson.project_version().split('.')[0]
+
+# In a wheel, the library and the command stand in the package's own folder.
+wheel = get_option('wheel')
+python = import('python').find_installation(wheel ? '' : 'python3', pure: false)
+package_folder = python.get_install_dir() / 'weir'
 
 subdir('kernels')
 subdir('src')
@@ -40,8 +50,9 @@ libweir = library(
   include_directories: private_includes,
   dependencies: [cuda_runtime, threads],
   gnu_symbol_visibility: 'hidden',
-  version: meson.project_version(),
+  soversion: soversion,
   install: true,
+  kwargs: wheel ? {'install_dir': package_folder} : {'version': meson.project_version()},
 )
 weir = declare_dependency(
   link_with: libweir,
@@ -49,16 +60,25 @@ weir = declare_dependency(
   dependencies: threads,
 )
 meson.override_dependency('weir', weir)
-install_subdir('include/weir', install_dir: get_option('includedir'))
-import('pkgconfig').generate(
-  libweir,
-  description: 'Stream-ordered GPU memory resources, and algorithms under an execution policy',
-)
+subdir('packaging')
 
+# A parent project wants the library alone.
+if meson.is_subproject()
+  subdir_done()
+endif
 subdir('tools')
-subdir('examples')
 cmocka = dependency('cmocka', required: get_option('tests'))
-if cmocka.found()
+if wheel or python.dependency(required: get_option('tests')).found()
+  subdir('python/weir')
+endif
+if not wheel
+  subdir('examples')
+endif
+builds_tests = cmocka.found() and is_variable('python_package')
+if builds_tests or get_option('benchmarks')
+  subdir('benchmarks/peers')
+endif
+if builds_tests
   subdir('tests')
 endif
 if get_option('benchmarks')

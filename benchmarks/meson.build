@@ -6,6 +6,7 @@ executable(
   dependencies: [log_tools, weir, maths, dependency('dl')],
 )
 executable('bench_room', 'room.c', dependencies: [log_tools, weir])
+shared_module('hook_loop', 'frameworks/hook_loop.c', include_directories: public_includes)
 shared_module('peer_weir', 'peers/weir.c', dependencies: [log_tools, weir])
 shared_module(
   'peer_async',
@@ -14,38 +15,8 @@ shared_module(
   dependencies: cuda_runtime,
 )
 
-# The other peers come from their makers' Python packages. run.py says where their libraries are.
-python = find_program('python3')
-packages = {}
-foreach name : ['librmm', 'rapids_logger', 'torch']
-  found = run_command(python, files('packages.py'), name, check: true).stdout().strip()
-  if found != ''
-    packages += {name: found}
-  endif
-endforeach
-if packages.keys().length() == 0
-  subdir_done()
-endif
-add_languages('cpp', native: false)
-cxx = meson.get_compiler('cpp')
-
-if 'librmm' in packages and 'rapids_logger' in packages
-  # RMM brings the CCCL that it was built with, which must come before the toolkit's.
-  rmm_headers = [
-    '-I' + packages['librmm'] / 'include/rapids',
-    '-isystem',
-    packages['librmm'] / 'include',
-    '-isystem',
-    packages['rapids_logger'] / 'include',
-  ]
-  rmm = declare_dependency(
-    compile_args: rmm_headers,
-    dependencies: [
-      cxx.find_library('rmm', dirs: packages['librmm'] / 'lib64'),
-      cxx.find_library('rapids_logger', dirs: packages['rapids_logger'] / 'lib64'),
-      cuda_runtime,
-    ],
-  )
+# run.py says where the other peers' libraries are.
+if rmm.found()
   shared_module(
     'peer_rmm',
     'peers/rmm.cpp',

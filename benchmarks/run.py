@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import tables
 from measure import STACKS, SUBJECTS, Record, Subject, module_of, records, run_allocator
+from packages import folder_of
 
 ROOT = Path(__file__).resolve().parent.parent
 LOADS = [
@@ -25,7 +27,8 @@ LOADS = [
 ]
 OWN_LOADS = ["holes-100", "holes-100k"]
 STACK_LOADS = ["pairs", "pairs-24MiB", "other-stream", "random-1k", "threads-pairs"]
-PARTS = ["allocators", "stacks", "room", "algorithms"]
+PARTS = ["allocators", "stacks", "room", "algorithms", "frameworks"]
+FRAMEWORK_PACKAGES = ["cupy", "numba", "rmm", "torch", "torchvision", "transformers"]
 ROOM_FACTOR = 1.02
 PATIENT_SECONDS = 120
 
@@ -105,6 +108,20 @@ def compare_algorithms(options: argparse.Namespace, report: Record) -> None:
     tables.print_algorithms(report["algorithms"])
 
 
+def compare_frameworks(options: argparse.Namespace, report: Record) -> None:
+    missing = [name for name in FRAMEWORK_PACKAGES if not folder_of(name)]
+    if missing:
+        report["skipped"] += missing
+        return
+    command = [sys.executable, str(ROOT / "benchmarks/frameworks/compare.py"), str(options.build)]
+    path = os.pathsep.join([str(options.build / "python"), *sys.path[1:]])
+    found = records(command, {"PYTHONPATH": path}, 3 * PATIENT_SECONDS)
+    report["programs"] = [row for row in found if "name" in row]
+    report["hooks"] = next((row["hooks"] for row in found if "hooks" in row), {})
+    tables.print_programs(report["programs"])
+    tables.print_hooks(report["hooks"])
+
+
 def main() -> None:
     options = parse_arguments()
     logs = [str(log) for log in options.logs or sorted(ROOT.glob("examples/logs/*.csv.gz"))]
@@ -122,6 +139,8 @@ def main() -> None:
         measure_room(options, logs, report)
     if "algorithms" in parts:
         compare_algorithms(options, report)
+    if "frameworks" in parts:
+        compare_frameworks(options, report)
     if report["skipped"]:
         print("\nSkipped, because not installed: " + ", ".join(report["skipped"]))
     path = options.json or options.build / "benchmarks.json"

@@ -116,3 +116,40 @@ def print_algorithms(found: list[Record]) -> None:
     ]
     heading = ["call", "count", "weir", "Thrust", "times faster", "weir's first call"]
     print_table("Microseconds per call", heading, rows)
+
+
+def print_programs(found: list[Record]) -> None:
+    def row(program: Record, allocator: str) -> list[str]:
+        seconds = program["seconds"]
+        room = program["room"].get(allocator)
+        return [
+            program["name"],
+            allocator,
+            f"{1000 * statistics.median(seconds[allocator]):.2f}",
+            show_ratio(None if allocator == "weir" else ratio(seconds[allocator], seconds["weir"])),
+            f"{program['live'] / 2**20:.0f}",
+            f"{program['held'][allocator] / program['live']:.3f}",
+            f"{room / program['live']:.3f}" if room else "-",
+            "yes" if program["equal"] else "NO",
+        ]
+
+    heading = ["program", "allocator", "ms a step", "weir, times faster", "live MiB"]
+    heading += ["held", "smallest room", "equal results"]
+    rows = [row(program, allocator) for program in found for allocator in program["seconds"]]
+    print_table("Real programs; memory as a multiple of peak live bytes", heading, rows)
+
+
+def print_hooks(found: dict[str, dict[str, list[float]]]) -> None:
+    rows = [
+        [
+            call,
+            *[
+                f"{statistics.median(own[call]):.0f}" if call in own else "-"
+                for own in found.values()
+            ],
+            show_ratio(ratio(found["rmm"][call], samples)),
+        ]
+        for call, samples in found.get("weir", {}).items()
+    ]
+    heading = ["call", *found, "times faster than RMM"]
+    print_table("Nanoseconds for an allocation and its free", heading, rows)

@@ -1,5 +1,5 @@
 examples = []
-foreach name : ['device_ptr', 'global_vectors', 'group_by', 'logged_pool']
+foreach name : ['device_ptr', 'global_vectors', 'group_by', 'logged_pool', 'two_processes']
   examples += executable(name, name + '.c', dependencies: weir)
 endforeach
 examples += executable(

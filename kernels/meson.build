@@ -1,16 +1,17 @@
 # nvcc runs as a plain command, so the rest of the build needs only a C compiler's settings.
-fs = import('fs')
-nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', version: '>=13.0')
+nvcc_from_pip = run_command(python, files('find_nvcc.py'), check: true).stdout().split('\n')
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', nvcc_from_pip[0], version: '>=13.0')
 
 # nvcc knows where its toolkit is, whether that came as a system package or as Python wheels.
 nvcc_plan = run_command(nvcc, '--dryrun', '-E', '-x', 'cu', '/dev/null', check: true).stderr()
 cuda_root = nvcc_plan.split('#$ TOP=')[1].split('\n')[0].strip()
 cuda_include = cuda_root / 'include'
+cuda_libraries = cuda_root / (fs.is_dir(cuda_root / 'lib64') ? 'lib64' : 'lib')
 cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_include])
 cuda_runtime = declare_dependency(
   dependencies: [
     cuda_headers,
-    cc.find_library('cudart_static', dirs: [cuda_root / 'lib64', cuda_root / 'lib'], static: true),
+    cc.find_library('cudart_static', dirs: cuda_libraries, static: true),
     cc.find_library('stdc++'),
     cc.find_library('m'),
     cc.find_library('rt'),
@@ -34,7 +35,7 @@ nvcc_command = [
 ]
 nvcc_compile = nvcc_command + ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
 
-generate = [find_program('python3'), files('generate.py')]
+generate = [python, files('generate.py')]
 cuda_sources = [files('radix.cu')]
 foreach part : [
   'keyed_reductions',

@@ -6,7 +6,7 @@ static weir_policy make_policy(weir_stream stream, weir_resource *resource, bool
     int device = 0;
     if (!resource && weir_driver_start() == WEIR_OK &&
         weir_driver.stream_device(stream, &device) == WEIR_OK) {
-        resource = weir_device_default_resource(WEIR_DEVICE(device));
+        weir_default_of(WEIR_DEVICE(device), &resource);
     }
     return (weir_policy){stream, resource, nosync, NULL};
 }

@@ -113,13 +113,14 @@ weir_resource *weir_default_so_far(int ordinal) {
     return current[ordinal];
 }
 
-weir_resource *weir_device_default_resource(weir_device device) {
-    weir_resource *resource = NULL;
-    return weir_default_of(device, &resource) == WEIR_OK ? resource : NULL;
+weir_status weir_get_device_default_resource(weir_device device, weir_resource **resource) {
+    TRY(weir_clear_result(resource));
+    return weir_default_of(device, resource);
 }
 
 weir_resource *weir_default_resource(void) {
-    return weir_device_default_resource(0);
+    weir_resource *resource = NULL;
+    return weir_default_of(0, &resource) == WEIR_OK ? resource : NULL;
 }
 
 weir_status weir_set_device_default_resource(weir_device device, weir_resource *resource) {

@@ -15,6 +15,7 @@ typedef struct entry {
     uintptr_t mark;
     uint64_t context;
     stream_use *uses;
+    stream_use origin; /* The stream that allocated it. */
 } entry;
 
 typedef struct ledger {
@@ -139,6 +140,10 @@ static weir_status check_new_block(const ledger *l, const request *r, const entr
 
 static weir_status obtain(ledger *l, const request *r, entry *e) {
     weir_stream stream = NULL;
+    e->origin = (stream_use){.stream = r->stream, .identity.mode = STREAM_UNUSABLE};
+    if (r->order == ORDER_STREAM) {
+        TRY(weir_driver.identify(r->stream, &e->origin.identity));
+    }
     TRY(open_stream(l, r, &stream));
     weir_status status = source_allocate(l, e, stream);
     if (status == WEIR_OK) {
@@ -236,9 +241,23 @@ static weir_status order_free(const ledger *l, const request *r, const entry *e,
     return WEIR_OK;
 }
 
-static weir_status give_back(ledger *l, const request *r, const entry *e) {
+static weir_status aim_at_origin(request *r, const stream_use *origin) {
+    stream_identity now;
+    TRY(weir_driver.identify(r->stream, &now));
+    if (now.mode == STREAM_UNUSABLE || now.mode != origin->identity.mode ||
+        now.id != origin->identity.id ||
+        (now.mode == STREAM_CAPTURING && r->stream != origin->stream)) {
+        r->order = ORDER_DETACHED;
+    }
+    return WEIR_OK;
+}
+
+static weir_status give_back(ledger *l, request *r, const entry *e) {
     if (l->source.dies_at_reset && e->context != weir_driver.context_id(l->base.device)) {
         return WEIR_OK;
+    }
+    if (r->on_origin && r->order == ORDER_STREAM) {
+        TRY(aim_at_origin(r, &e->origin));
     }
     weir_stream stream = NULL;
     TRY(open_stream(l, r, &stream));

@@ -16,7 +16,8 @@ weir_status weir_use_create(weir_stream stream, stream_use **use) {
 
 void weir_uses_add(stream_use **list, stream_use *use) {
     for (const stream_use *known = *list; known; known = known->next) {
-        if (known->identity.id == use->identity.id && known->identity.mode == use->identity.mode) {
+        if (!known->share && known->identity.id == use->identity.id &&
+            known->identity.mode == use->identity.mode) {
             free(use);
             return;
         }

@@ -1,4 +1,4 @@
-/** The streams that weir_record_stream() has named for one block. */
+/** Who else uses a block: the streams that weir_record_stream() has named, and other processes. */
 #ifndef WEIR_RESOURCES_USES_H
 #define WEIR_RESOURCES_USES_H
 
@@ -9,6 +9,7 @@ typedef struct stream_use {
     weir_stream stream;
     stream_identity identity;
     int device;
+    struct share *share; /**< If set, it stands for importers, and there is no stream. */
 } stream_use;
 
 /** Asks the driver about the stream, and makes a record that is in no list yet. */

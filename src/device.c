@@ -20,6 +20,17 @@ weir_status weir_device_count(int *count) {
     return WEIR_OK;
 }
 
+weir_status weir_current_device(int *ordinal) {
+    REQUIRE_ARGUMENT(ordinal, "the place for the ordinal");
+    return weir_driver_resolve(0, ordinal);
+}
+
+weir_status weir_device_wait(weir_device device) {
+    int ordinal = 0;
+    TRY(weir_driver_resolve(device, &ordinal));
+    return weir_driver.device_wait(ordinal);
+}
+
 weir_status weir_get_device_info_sized(size_t info_size, weir_device device,
                                        weir_device_info *info) {
     REQUIRE_ARGUMENT(info, "the place for the device's description");

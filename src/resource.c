@@ -88,6 +88,20 @@ weir_status weir_free(weir_resource *resource, void *ptr, size_t bytes, weir_str
     return run_free(&(request){.ptr = ptr, .bytes = bytes, .stream = stream, .owner = resource});
 }
 
+weir_status weir_free_on_origin(weir_resource *resource, void *ptr, size_t bytes,
+                                weir_stream current) {
+    request r = {
+        .ptr = ptr, .bytes = bytes, .stream = current, .owner = resource, .on_origin = true};
+    if (unlikely(weir_driver_devices > 1) && resource && stream_is_default(current) &&
+        !process_is_over()) {
+        /* To ask about another device's default stream would start that device. */
+        int device = 0;
+        TRY(weir_driver.current_device(&device));
+        r.order = device == resource->device ? ORDER_STREAM : ORDER_DETACHED;
+    }
+    return run_free(&r);
+}
+
 weir_status weir_free_aligned(weir_resource *resource, void *ptr, size_t bytes, size_t alignment,
                               weir_stream stream) {
     TRY(check_alignment(alignment));

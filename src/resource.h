@@ -33,7 +33,8 @@ typedef struct request {
     weir_resource *owner;
     uint64_t stream_id;
     request_order order;
-    bool unpins; /**< Set by a free whose block held a reference. The entry point drops it. */
+    bool on_origin; /**< A free behind the allocation's stream, which `stream` may or may not be. */
+    bool unpins;    /**< Set by a free whose block held a reference. The entry point drops it. */
 } request;
 
 typedef struct resource_ops {

@@ -1,7 +1,7 @@
 support_sources = files('per_thread.c', 'stacks.c', 'support.c')
 test_dependencies = [cmocka, threads, log_tools, cc.find_library('m')]
 nvrtc_environment = environment()
-nvrtc_environment.append('LD_LIBRARY_PATH', cuda_root / 'lib64', cuda_root / 'lib')
+nvrtc_environment.append('LD_LIBRARY_PATH', cuda_libraries)
 test_arguments = ['-ffp-contract=off']
 
 # The checking driver fills the library's private table, so these tests link its objects.
@@ -43,6 +43,7 @@ on_both = [
   'capture',
   'conformance',
   'containers',
+  'ipc',
   'lifetime',
   'logging',
   'memory',
@@ -70,11 +71,10 @@ endforeach
 
 gpu_faults = executable('gpu_faults', 'gpu_faults.c', dependencies: gpu_rig)
 
-python = find_program('python3')
 sanitizers = get_option('b_sanitize')
 program_environment = nvrtc_environment
 program_environment.set('PYTHONDONTWRITEBYTECODE', '1')
-program_environment.set('PYTHONPATH', meson.current_source_dir())
+program_environment.prepend('PYTHONPATH', meson.current_source_dir())
 program_environment.set('NVCC', nvcc.full_path())
 program_environment.set('MESON', find_program('meson').full_path())
 program_environment.set('SANITIZERS', sanitizers == 'none' ? '' : '-fsanitize=' + sanitizers)
@@ -99,5 +99,7 @@ foreach name, backends : {
 endforeach
 
 subdir('algorithms')
+subdir('cpp')
+subdir('python')
 subdir('resources')
 subdir('tools')

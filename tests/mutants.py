@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(sys.argv[1]).resolve()
 TESTS = ["ordering", "capture", "conformance", "containers", "memory", "costs", "lifetime"]
-TESTS += ["resources/host_visible"]
+TESTS += ["resources/host_visible", "ipc"]
 
 # A file of the pool, some of its text, and what takes that text's place.
 MUTANTS = [
@@ -37,7 +37,16 @@ MUTANTS = [
     ("slow.c", "to == p->commons ? 0 : to->heap.epoch", "0"),
     ("slow.c", "if (!uses && !captured", "if (!captured"),
     ("slow.c", "pool_is_host_visible(p) && to->kind == LANE_STREAM", "false"),
-    ("slow.c", "r->stream_id && !pool_is_host_visible(p)", "r->stream_id"),
+    ("slow.c", "pool_home(p, r->stream_id)", "p->commons"),
+    ("slow.c", "|| from->id != who->id", ""),
+    ("fast.c", "r->on_origin ||", ""),
+    ("deferred.c", "made->home = r->stream_id;", ""),
+    ("deferred.c", "(h->share && weir_share_is_imported(h->share))", "false"),
+    ("deferred.c", "weir_share_revoke(d->holds[i].share);", ""),
+    ("../ipc/share.c", "weir_driver.stream_wait_event(stream, s->event)", "WEIR_OK"),
+    ("../ipc/share.c", "weir_driver.event_record(s->event, stream)", "WEIR_OK"),
+    ("../ipc/import.c", "weir_driver.stream_wait_event(stream, opened->event.own)", "WEIR_OK"),
+    ("../ipc/import.c", "weir_driver.device_wait(i->device)", "WEIR_OK"),
     ("slow.c", "!p->red_zone && !pool_is_host_visible(p)", "!p->red_zone"),
     ("resting.c", "weir_driver.stream_idle(stream)", "true"),
     ("resting.c", "&& l->resting->tenant.bytes <= l->passed", ""),
@@ -61,7 +70,7 @@ MUTANTS = [
         "weir_deferred_create(p, &(request){.order = ORDER_SYNC}, who,",
     ),
     ("create.c", "TRY(weir_pool_wait_for_devices(p));", ""),
-    ("create.c", "if (has_graphs(p))", "if (false)"),
+    ("create.c", "has_graphs(p) ||", ""),
     ("enter.c", "p->contexts[device] != weir_driver.context_id(device)", "false"),
 ]
 
@@ -78,11 +87,13 @@ def with_output(command, output):
 
 def compile_mutant(name, old, new, folder):
     pattern = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", old)))
-    text, count = re.subn(pattern, new, (ROOT / "resources/pool" / name).read_text())
+    source = (ROOT / "resources/pool" / name).resolve()
+    name = source.name
+    text, count = re.subn(pattern, new, source.read_text())
     assert count == 1, f"{name} has {count} of: {old}"
     (folder / name).write_text(text)
     entries = json.loads((BUILD / "compile_commands.json").read_text())
-    (entry,) = (e for e in entries if e["file"].endswith("resources/pool/" + name))
+    (entry,) = (e for e in entries if (BUILD / e["file"]).resolve() == source)
     flags = [f for f in shlex.split(entry["command"]) if f.startswith(("-I", "-D", "-std"))]
     output = folder / "mutant.o"
     subprocess.run(["cc", "-w", *flags, "-c", folder / name, "-o", output], cwd=BUILD, check=True)

@@ -49,6 +49,33 @@ TEST(random_blocks_keep_their_data) {
     assert_ok(weir_release(r));
 }
 
+TEST(a_free_on_the_origin_follows_a_stream_that_is_gone) {
+    weir_resource *r = stack_of(state);
+    for (int i = 0; i < 4; i++) {
+        weir_stream origin = rig_stream();
+        void *p = NULL;
+        assert_ok(i == 3 ? weir_alloc_sync(r, MIB, &p) : weir_alloc(r, MIB, origin, &p));
+        rig_delay(origin);
+        rig_write(origin, p, MIB, 1);
+        if (i > 0) {
+            rig_stream_destroy(origin);
+        }
+        weir_stream current = i > 0 ? rig_stream() : origin;
+        assert_ok(i == 2 ? weir_record_stream(r, p, current) : WEIR_OK);
+        assert_ok(weir_free_on_origin(r, p, MIB, current));
+        assert_ok(weir_stream_wait(current));
+        p = must_alloc(r, MIB, current);
+        rig_write(current, p, MIB, 2);
+        assert_no_faults();
+        rig_expect(current, p, MIB, 2);
+        assert_ok(weir_free_on_origin(r, p, WEIR_SIZE_UNKNOWN, NULL));
+        assert_fails(weir_free_on_origin(r, p, MIB, current), WEIR_DOUBLE_FREE, "already free");
+        rig_stream_destroy(current);
+    }
+    assert_int_equal(stats_of(r).live_bytes, 0);
+    assert_ok(weir_release(r));
+}
+
 TEST(zero_bytes_and_null_do_nothing) {
     weir_resource *r = stack_of(state);
     void *ptr = r;
@@ -275,6 +302,7 @@ TEST(a_capture_is_served_or_refused_intact) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(random_blocks_keep_their_data),
+        RIG_TEST(a_free_on_the_origin_follows_a_stream_that_is_gone),
         RIG_TEST(zero_bytes_and_null_do_nothing),
         RIG_TEST(any_alignment_follows_a_small_block),
         RIG_TEST(bad_calls_say_why_and_change_nothing),

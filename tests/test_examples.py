@@ -35,6 +35,10 @@ class Examples(ProgramTest):
         expected = "".join(f"shop {shop}: {total}\n" for shop, total in enumerate(totals))
         self.assertEqual(self.assert_exits(run(BUILD / "examples/group_by")).stdout, expected)
 
+    def test_two_processes(self):
+        result = self.assert_exits(run(BUILD / "examples/two_processes"))
+        self.assertEqual(result.stdout, f"the importer's sum: {sum(range(10**7 + 1))}\n")
+
     def test_conjugate_gradient(self):
         result = self.assert_exits(run(BUILD / "examples/conjugate_gradient"))
         self.assertEqual(result.stdout, "A x lies between 1.000000000 and 1.000000000\n")

@@ -52,6 +52,19 @@ static void capture(weir_resource *r, weir_stream stream) {
     rig_graph_destroy(graph);
 }
 
+static void export_and_import(weir_resource *r, weir_stream a, weir_stream b) {
+    void *ptr = NULL;
+    void *imported = NULL;
+    weir_ipc_handle handle;
+    RETRY(weir_alloc(r, 3 * MIB, a, &ptr));
+    rig_write(a, ptr, 3 * MIB, 4);
+    RETRY(weir_ipc_export(r, ptr, 3 * MIB, a, &handle));
+    RETRY(weir_ipc_import(&handle, b, &imported, NULL));
+    RETRY(weir_free_on_origin(r, ptr, 3 * MIB, b));
+    rig_expect(b, imported, 3 * MIB, 4);
+    RETRY(weir_ipc_close(imported));
+}
+
 static void scenario(const stack_recipe *recipe, weir_stream a, weir_stream b) {
     weir_resource *r = NULL;
     RETRY(stack_create(recipe, &r));
@@ -61,6 +74,9 @@ static void scenario(const stack_recipe *recipe, weir_stream a, weir_stream b) {
     }
     if (recipe->traits & CAPTURES) {
         capture(r, b);
+    }
+    if (weir_ipc_check(r) == WEIR_OK) {
+        export_and_import(r, a, b);
     }
     RETRY(weir_trim(r, 4 * MIB));
     assert_int_equal(stats_of(r).live_bytes, 0);

@@ -174,13 +174,16 @@ TEST(a_default_can_be_replaced_and_lives_on) {
     weir_policy policy = WEIR_DEFAULT_POLICY;
     assert_ptr_equal(policy.resource, pool);
     assert_ok(weir_set_device_default_resource(WEIR_DEVICE(0), NULL));
-    assert_ptr_equal(weir_device_default_resource(WEIR_DEVICE(0)), first);
+    weir_resource *named = NULL;
+    assert_ok(weir_get_device_default_resource(WEIR_DEVICE(0), &named));
+    assert_ptr_equal(named, first);
     int *d = NULL;
     assert_ok(weir_new(policy, &d, 5));
     assert_int_equal(stats_of(pool).live_bytes, 20);
     assert_fails(weir_free(NULL, d, 20, NULL), WEIR_FOREIGN_POINTER, "");
     assert_ok(weir_delete(policy, d, 5));
-    assert_null(weir_device_default_resource(WEIR_DEVICE(99)));
+    assert_fails(weir_get_device_default_resource(WEIR_DEVICE(99), &named), WEIR_INVALID_ARGUMENT,
+                 "no device 99");
 }
 
 TEST(a_reset_leaves_valid_memory_or_a_clear_error) {

@@ -202,6 +202,28 @@ TEST(streams_that_take_turns_share_their_memory) {
     weir_release(pool);
 }
 
+TEST(a_limit_can_be_lowered_and_brought_back) {
+    weir_resource *pool = tolerant_over(make_pool(64 * MIB));
+    void *p = must_alloc(pool, 40 * MIB, NULL);
+    void *refused = NULL;
+    assert_ok(weir_free(pool, must_alloc(pool, 20 * MIB, NULL), 20 * MIB, NULL));
+    assert_fails(weir_pool_set_max_bytes(pool, GIB), WEIR_INVALID_ARGUMENT, "67108864");
+    assert_ok(weir_pool_set_max_bytes(pool, 16 * MIB));
+    assert_int_equal(stats_of(pool).held_bytes, 40 * MIB);
+    assert_fails(weir_alloc(pool, 1, NULL, &refused), WEIR_OUT_OF_MEMORY, "16777216 (max_bytes)");
+    assert_ok(weir_free(pool, p, 40 * MIB, NULL));
+    assert_fails(weir_alloc(pool, 20 * MIB, NULL, &refused), WEIR_OUT_OF_MEMORY, "max_bytes");
+    assert_ok(weir_stream_wait(NULL));
+    assert_ok(weir_free(pool, must_alloc(pool, 16 * MIB, NULL), 16 * MIB, NULL));
+    assert_int_equal(stats_of(pool).held_bytes, 16 * MIB);
+    assert_ok(weir_pool_set_max_bytes(pool, 0));
+    assert_ok(weir_free(pool, must_alloc(pool, 64 * MIB, NULL), 64 * MIB, NULL));
+    weir_release(pool);
+    weir_resource *cuda = make_cuda();
+    assert_fails(weir_pool_set_max_bytes(cuda, 1), WEIR_UNSUPPORTED, "only a pool");
+    weir_release(cuda);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_capped_pool_moves_its_free_pages),
@@ -214,6 +236,7 @@ int main(void) {
         RIG_TEST(no_block_spans_two_chunks),
         RIG_TEST(realloc_does_not_hold_a_buffer_twice),
         RIG_TEST(streams_that_take_turns_share_their_memory),
+        RIG_TEST(a_limit_can_be_lowered_and_brought_back),
     };
     return RUN_ON_RIG(tests);
 }

@@ -56,6 +56,26 @@ TEST(what_a_dead_stream_left_unfenced_comes_back_after_a_device_wait) {
     weir_release(pool);
 }
 
+TEST(a_block_freed_on_its_origin_is_that_streams_alone_at_once) {
+    for (int recorded = 0; recorded < 2; recorded++) {
+        weir_resource *pool = make_pool(GIB);
+        weir_stream streams[2] = {rig_stream(), rig_stream()};
+        wear_in(pool, streams[1]);
+        void *p = must_alloc(pool, ROOM, streams[0]);
+        rig_stall(streams[0]);
+        rig_write(streams[0], p, ROOM, 1);
+        assert_ok(recorded ? weir_record_stream(pool, p, streams[1]) : WEIR_OK);
+        assert_ok(weir_free_on_origin(pool, p, ROOM, streams[1]));
+        assert_ok(weir_stream_wait(streams[1]));
+        void *other = must_alloc(pool, ROOM, streams[1]);
+        rig_write(streams[1], other, ROOM, 2);
+        assert_ptr_equal(assert_new_data_survives(pool, ROOM, streams[0]), p);
+        assert_ok(weir_free(pool, other, ROOM, streams[1]));
+        destroy_streams(streams, 2);
+        weir_release(pool);
+    }
+}
+
 TEST(busy_memory_passes_on_behind_a_stream_wait) {
     weir_resource *pool = make_pool(ROOM);
     weir_stream a = rig_stream();
@@ -381,6 +401,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_new_stream_with_an_old_handle_is_a_stranger),
         RIG_TEST(what_a_dead_stream_left_unfenced_comes_back_after_a_device_wait),
+        RIG_TEST(a_block_freed_on_its_origin_is_that_streams_alone_at_once),
         RIG_TEST(busy_memory_passes_on_behind_a_stream_wait),
         RIG_TEST(what_is_left_of_busy_memory_stays_busy),
         RIG_TEST(a_stalled_stream_has_passed_none_of_its_fences),

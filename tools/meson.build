@@ -48,7 +48,9 @@ weir_command = executable(
   'report.c',
   dependencies: [report_tools, weir],
   install: true,
-  install_rpath: '$ORIGIN' / fs.relative_to(
+  install_dir: wheel ? package_folder : get_option('bindir'),
+  install_tag: 'runtime',
+  install_rpath: wheel ? '$ORIGIN' : '$ORIGIN' / fs.relative_to(
     get_option('prefix') / get_option('libdir'),
     get_option('prefix') / get_option('bindir'),
   ),

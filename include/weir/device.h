@@ -24,6 +24,12 @@ WEIR_API weir_status weir_get_backend(weir_backend *backend);
 
 WEIR_API weir_status weir_device_count(int *count);
 
+/** The CUDA ordinal of the calling thread's current device. */
+WEIR_API weir_status weir_current_device(int *ordinal);
+
+/** Waits for all streams of a device. Unlike `cudaDeviceSynchronize`, it breaks no capture. */
+WEIR_API weir_status weir_device_wait(weir_device device);
+
 typedef struct weir_device_info {
     char name[256];
     size_t total_bytes;

@@ -26,4 +26,10 @@ typedef struct weir_pool_options {
 WEIR_API weir_status weir_pool_create_sized(size_t options_size, weir_resource *upstream,
                                             const weir_pool_options *options, weir_resource **pool);
 
+/**
+ * Changes the limit of the pool in a stack, to at most the one that it was made with; 0 brings that
+ * back. The pool trims down to the new limit. Live blocks stay, even above it.
+ */
+WEIR_API weir_status weir_pool_set_max_bytes(weir_resource *resource, size_t max_bytes);
+
 #endif

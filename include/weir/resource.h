@@ -36,6 +36,14 @@ WEIR_API weir_status weir_free(weir_resource *resource, void *ptr, size_t bytes,
 WEIR_API weir_status weir_free_aligned(weir_resource *resource, void *ptr, size_t bytes,
                                        size_t alignment, weir_stream stream);
 
+/**
+ * Frees behind the stream that allocated the block, whatever has become of that stream's handle:
+ * for destructors and garbage collectors. `current` is any live stream. If it is that same one, the
+ * call is as quick as weir_free(). A block from weir_alloc_sync() is freed behind all streams.
+ */
+WEIR_API weir_status weir_free_on_origin(weir_resource *resource, void *ptr, size_t bytes,
+                                         weir_stream current);
+
 /** Allocates a block that every stream may use at once. */
 WEIR_API weir_status weir_alloc_sync(weir_resource *resource, size_t bytes, void **ptr);
 WEIR_API weir_status weir_alloc_aligned_sync(weir_resource *resource, size_t bytes,
@@ -97,10 +105,11 @@ WEIR_API weir_status weir_trim(weir_resource *resource, size_t keep_bytes);
 /**
  * A device's default resource: at first a shutdown-tolerant pool that starts empty, or the stack
  * in `WEIR_RESOURCE`, logged to `WEIR_LOG_FILE` if that is set. The result is borrowed and lives
- * until exit. It is NULL, with weir_last_error() set, if it cannot be made.
+ * until exit. It is NULL, with weir_last_error() set, if it cannot be made; the second form says
+ * why.
  */
 WEIR_API weir_resource *weir_default_resource(void);
-WEIR_API weir_resource *weir_device_default_resource(weir_device device);
+WEIR_API weir_status weir_get_device_default_resource(weir_device device, weir_resource **resource);
 
 /**
  * Replaces a default, and keeps `resource` alive until exit. NULL brings the first one back.
@@ -116,6 +125,8 @@ WEIR_API weir_status weir_set_device_default_resource(weir_device device, weir_r
 #define weir_free(r, ptr, bytes, s) weir_free(r, ptr, bytes, weir_stream_here(s))
 #define weir_free_aligned(r, ptr, bytes, a, s) \
     weir_free_aligned(r, ptr, bytes, a, weir_stream_here(s))
+#define weir_free_on_origin(r, ptr, bytes, s) \
+    weir_free_on_origin(r, ptr, bytes, weir_stream_here(s))
 #define weir_realloc(r, ptr, from, to, s) weir_realloc(r, ptr, from, to, weir_stream_here(s))
 #define weir_record_stream(r, ptr, s) weir_record_stream(r, ptr, weir_stream_here(s))
 #endif

@@ -40,7 +40,7 @@ typedef enum weir_status {
     WEIR_DOUBLE_FREE = 6,      /**< The block is already free. */
     WEIR_FOREIGN_POINTER = 7,  /**< The resource did not hand this pointer out. */
     WEIR_WRONG_SIZE = 8,       /**< The block was allocated with another size. */
-    WEIR_IO_ERROR = 9,         /**< A log or a report cannot be written. */
+    WEIR_IO_ERROR = 9,         /**< A file cannot be written, or an exporter cannot be reached. */
     WEIR_DRIVER_ERROR = 10,    /**< A CUDA call failed. */
     WEIR_SHUTDOWN = 11,        /**< CUDA is gone: the process is exiting, or is a forked child. */
     WEIR_CAPTURING = 12,       /**< The call cannot be captured. The capture is intact. */

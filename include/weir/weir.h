@@ -8,6 +8,7 @@
 #include <weir/device.h>
 #include <weir/device_ptr.h>
 #include <weir/direct.h>
+#include <weir/ipc.h>
 #include <weir/policy.h>
 #include <weir/pool.h>
 #include <weir/resource.h>

@@ -9,7 +9,8 @@
 
 enum { FIRST_LANE_BUDGET = 64, FIRST_PATIENCE = 256 };
 
-/* Released pools that a graph still uses. Its end only sets a flag, so later calls look here. */
+/* Released pools that a graph or an importer still uses. Its end only sets a flag, so later calls
+ * look here. */
 static pool *_Atomic lingering;
 
 static weir_status pool_stats(weir_resource *self, bool reset_peaks, weir_stats *stats) {
@@ -59,7 +60,7 @@ static bool has_graphs(const pool *p) {
 
 /* Gives back all that it can. Sets `*empty` if nothing is left. */
 static weir_status empty_pool(pool *p, bool first_try, bool *empty) {
-    if (has_graphs(p)) {
+    if (has_graphs(p) || weir_deferred_is_imported(p)) {
         return first_try ? weir_pool_shrink(p, 0) : WEIR_OK;
     }
     TRY(weir_pool_wait_for_fences(p));
@@ -140,6 +141,7 @@ static weir_status start_pool(pool *p, const weir_pool_options *options) {
     uint64_t peers = options->no_peer_access ? 0 : weir_driver_facts[p->base.device].peers;
     TRY(p->base.upstream ? weir_chunks_create(p)
                          : weir_pages_create(p, peers | UINT64_C(1) << p->base.device));
+    p->first_max_bytes = p->max_bytes;
     size_t bytes = min_of(options->initial_bytes, p->max_bytes / GRANULE * GRANULE);
     if (bytes == 0) {
         return WEIR_OK;
@@ -160,7 +162,7 @@ static weir_status chunk_source(weir_resource *upstream, const weir_pool_options
     }
     /* compute-sanitizer sees blocks only inside cudaMalloc memory. */
     bool below_a_page = options->max_bytes && options->max_bytes < DRIVER_PAGE;
-    if (below_a_page || weir_driver.sanitized(device)) {
+    if (below_a_page || !weir_driver_facts[device].maps || weir_driver.sanitized(device)) {
         return weir_cuda_create(&(weir_cuda_options){.device = WEIR_DEVICE(device)}, source);
     }
     return WEIR_OK;
@@ -198,6 +200,37 @@ static weir_status check_options(const weir_resource *upstream, const weir_pool_
 static const resource_ops device_ops = POOL_OPS(weir_pool_allocate, weir_pool_free);
 static const resource_ops host_visible_ops =
     POOL_OPS(weir_pool_allocate_idle, weir_pool_free_to_rest);
+
+weir_status weir_pool_under(weir_resource **resource, const char *to, pool **found) {
+    REQUIRE_RUNNING();
+    TRY(weir_resource_or_default(resource));
+    weir_resource *keeper = RESOURCE_WITH(*resource, pin);
+    if (keeper->ops->pin != pool_pin) {
+        return FAIL(WEIR_UNSUPPORTED, "only a pool, with no guard or fallback above it, can %s",
+                    to);
+    }
+    *found = (pool *)keeper;
+    return WEIR_OK;
+}
+
+weir_status weir_pool_set_max_bytes(weir_resource *resource, size_t max_bytes) {
+    pool *p = NULL;
+    TRY(weir_pool_under(&resource, "change its limit", &p));
+    size_t unit = p->base.upstream ? 1 : DRIVER_PAGE;
+    max_bytes = max_bytes ? min_of(max_bytes, PTRDIFF_MAX) / unit * unit : p->first_max_bytes;
+    if (max_bytes > p->first_max_bytes) {
+        return FAIL(WEIR_INVALID_ARGUMENT,
+                    "a pool that was made with a limit of %zu bytes cannot get one of %zu",
+                    p->first_max_bytes, max_bytes);
+    }
+    weir_pool_enter(p);
+    weir_pool_enter_lane(p, p->commons);
+    weir_status status = weir_pool_shrink(p, max_bytes);
+    p->max_bytes = status == WEIR_OK ? max_bytes : p->max_bytes;
+    weir_pool_note_excess(p);
+    weir_pool_leave(p);
+    return status;
+}
 
 weir_status weir_pool_create_sized(size_t options_size, weir_resource *upstream,
                                    const weir_pool_options *options, weir_resource **resource) {

@@ -1,6 +1,6 @@
 /*
  * Freed blocks that no one stream's order can protect: those with recorded streams, and those that
- * a graph uses. Each waits here for its events and graphs.
+ * a graph or another process uses. Each waits here for its events, graphs and importers.
  */
 #include <stdlib.h>
 
@@ -8,16 +8,18 @@
 
 enum { FIRST_REAP_AT = 64 };
 
-/* One or the other. Both are NULL once the wait is over. */
+/* One of the three. All are NULL once the wait is over. */
 typedef struct hold {
     pool_event *event;
     capture *capture;
+    share *share;
 } hold;
 
 struct deferred {
     deferred *next;
     heap_range range;
     uint64_t number; /* Rises with each block. */
+    uint64_t home;   /* A stream that may still use it and has no event here, or 0. */
     bool alias;
     bool unfenced; /* Some work on it has no event, so it goes on to limbo. */
     bool in_graph;
@@ -56,6 +58,10 @@ static weir_status hold_stream(pool *p, deferred *d, weir_stream stream, stream_
 }
 
 static weir_status hold_use(pool *p, deferred *d, const stream_use *use, const lane *from) {
+    if (use->share) {
+        d->holds[d->count++] = (hold){.share = use->share};
+        return WEIR_OK;
+    }
     if (use->identity.mode == STREAM_CAPTURING) {
         hold_capture(d, weir_capture_find(p, use->identity.id));
     }
@@ -95,6 +101,10 @@ weir_status weir_deferred_create(pool *p, const request *r, stream_identity who,
     hold_capture(made, from->capture);
     weir_status status =
         r->order == ORDER_SYNC ? WEIR_OK : hold_stream(p, made, r->stream, who, from);
+    if (r->order == ORDER_DETACHED && r->stream_id) {
+        made->home = r->stream_id;
+        made->unfenced = false;
+    }
     for (const stream_use *use = uses; use && status == WEIR_OK; use = use->next) {
         status = hold_use(p, made, use, from);
     }
@@ -113,6 +123,11 @@ void weir_deferred_add(pool *p, deferred *d, heap_range range, bool alias) {
     d->next = p->deferred;
     p->deferred = d;
     p->deferred_count++;
+    for (size_t i = 0; i < d->count; i++) {
+        if (d->holds[i].share) {
+            weir_share_revoke(d->holds[i].share);
+        }
+    }
     /* The sanitizer must know a block for as long as a graph may be launched on it. */
     if (p->red_zone && !d->in_graph) {
         weir_driver.sanitizer_remove_block(pointer_to(range.start));
@@ -122,9 +137,12 @@ void weir_deferred_add(pool *p, deferred *d, heap_range range, bool alias) {
 static bool wait_is_over(pool *p, deferred *d) {
     for (; d->count > 0; d->count--) {
         hold *h = &d->holds[d->count - 1];
-        if ((h->capture && !h->capture->gone) ||
+        if ((h->capture && !h->capture->gone) || (h->share && weir_share_is_imported(h->share)) ||
             (h->event && !weir_driver.event_passed(h->event->handle))) {
             return false;
+        }
+        if (h->share) {
+            weir_share_destroy(h->share);
         }
         end_hold(p, h);
     }
@@ -135,11 +153,12 @@ static bool release(pool *p, deferred *d) {
     if (d->alias) {
         return p->supply->give_back(p, &d->range, false) == WEIR_OK;
     }
-    lane *to = d->unfenced ? p->limbo : p->commons;
+    lane *to = d->unfenced || d->home ? pool_home(p, d->unfenced ? 0 : d->home) : p->commons;
     lane_visit(p, to);
     bool released = heap_reserve(&to->heap);
     if (released) {
-        weir_heap_insert(&to->heap, d->range, d->unfenced ? to->heap.epoch : 0);
+        weir_heap_insert(&to->heap, d->range, to == p->commons ? 0 : to->heap.epoch);
+        to->abandoned += to->kind == LANE_STREAM ? d->range.size : 0;
     }
     lane_unvisit(p, to);
     if (released && p->red_zone && d->in_graph) {
@@ -184,6 +203,17 @@ weir_status weir_deferred_wait(pool *p) {
         TRY(status);
     }
     return WEIR_OK;
+}
+
+bool weir_deferred_is_imported(const pool *p) {
+    for (const deferred *d = p->deferred; d; d = d->next) {
+        for (size_t i = 0; i < d->count; i++) {
+            if (d->holds[i].share && weir_share_is_imported(d->holds[i].share)) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 void weir_deferred_forget_device(pool *p, int device) {

@@ -72,7 +72,7 @@ static bool free_from(lane *l, lane *other, request *r) {
 
 /* A block freed on another stream than its own moves to that stream's lane. */
 __attribute__((noinline)) static bool free_from_others(pool *p, lane *l, request *r) {
-    if (!heap_reserve(&l->heap)) {
+    if (r->on_origin || !heap_reserve(&l->heap)) {
         return false;
     }
     if (l->donor && free_from(l, l->donor, r)) {

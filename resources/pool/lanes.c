@@ -28,6 +28,20 @@ static bool fast_path_is_safe(const pool *p) {
     return !p->red_zone && !p->lost;
 }
 
+static void set_fast(const pool *p, lane *l, bool safe) {
+    l->fast = safe && !p->over_limit;
+    l->paused = safe && p->over_limit;
+}
+
+void weir_pool_note_excess(pool *p) {
+    p->over_limit = p->held_bytes > p->max_bytes;
+    for (lane *l = p->lanes; l; l = l->next) {
+        lane_visit(p, l);
+        set_fast(p, l, (l->fast || l->paused) && fast_path_is_safe(p));
+        lane_unvisit(p, l);
+    }
+}
+
 weir_status weir_lane_create(pool *p, lane_kind kind, lane **created) {
     lane *l = NULL;
     TRY(unused_lane(p, &l));
@@ -36,7 +50,7 @@ weir_status weir_lane_create(pool *p, lane_kind kind, lane **created) {
     bool ready = weir_heap_init(&l->heap);
     if (ready) {
         l->kind = kind;
-        l->fast = kind == LANE_COMMONS && fast_path_is_safe(p);
+        set_fast(p, l, kind == LANE_COMMONS && fast_path_is_safe(p));
         l->patience = p->patience;
         l->abandoned = kind == LANE_LIMBO ? UINT64_MAX : 0;
         *created = l;
@@ -107,7 +121,7 @@ static void recycle(pool *p, lane *l) {
     weir_heap_destroy(&l->heap);
     memset(&l->share, 0, sizeof *l - offsetof(lane, share));
     l->kind = LANE_UNUSED;
-    l->fast = false;
+    set_fast(p, l, false);
 }
 
 bool weir_lane_retire(pool *p, lane *l) {
@@ -176,7 +190,7 @@ static weir_status create_stream_lane(pool *p, weir_stream stream, uint64_t id) 
     l->older.event = older;
     l->newer.event = newer;
     /* A stream of another device outlives a reset that takes the upstream's memory. */
-    l->fast = fast_path_is_safe(p) && (device == p->base.device || !p->base.upstream);
+    set_fast(p, l, fast_path_is_safe(p) && (device == p->base.device || !p->base.upstream));
     l->id = id;
     l->chain = p->by_id[id % LANE_BUCKETS];
     p->by_id[id % LANE_BUCKETS] = l;

@@ -189,6 +189,14 @@ weir_status weir_pool_provide(pool *p, want w, size_t bytes, const weir_stream *
     if (!w.size) {
         return refuse(p, bytes);
     }
+    if (p->over_limit) {
+        TRY(weir_pool_settle(p, EFFORT_POLL));
+        TRY(weir_pool_evict(p, excess(p->held_bytes, p->max_bytes), NULL));
+        weir_pool_note_excess(p);
+        if (bytes > excess(p->max_bytes, weir_pool_count(p).stats.live_bytes)) {
+            return refuse(p, bytes);
+        }
+    }
     weir_heap_flush(&p->entered->heap);
     if ((*range = find(p->entered, w, false))) {
         return WEIR_OK;

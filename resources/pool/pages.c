@@ -9,7 +9,7 @@
 
 #include "resources/pool/supply.h"
 
-enum { LARGE_HANDLE_PAGES = 16, RANGE_PER_ROOM = 16 };
+enum { LARGE_HANDLE_PAGES = DRIVER_MOST_PAGES_BYTES / DRIVER_PAGE, RANGE_PER_ROOM = 16 };
 
 /* Large handles leave at least this much room, and three quarters of it all, for small ones. */
 #define PLENTY_BYTES (16 * GIB)
@@ -49,6 +49,31 @@ static heap_range granules(uint64_t first, uint64_t count) {
 bool weir_pages_contain(const pool *p, uint64_t offset) {
     const pages *s = p->supply_state;
     return (offset / PAGE_GRANULES) - s->first < s->count;
+}
+
+uint64_t weir_pages_unit_start(const pool *p, uint64_t offset) {
+    uint64_t page = offset / PAGE_GRANULES;
+    while (!mapping_at(p->supply_state, page)->pages) {
+        page--;
+    }
+    return page * PAGE_GRANULES;
+}
+
+weir_status weir_pages_list(const pool *p, heap_range range, share_unit **units, size_t *count) {
+    uint64_t first = weir_pages_unit_start(p, range.start) / PAGE_GRANULES;
+    uint64_t end = divide_up(range.start + range.size, PAGE_GRANULES);
+    *units = malloc((end - first) * sizeof **units);
+    if (!*units) {
+        return FAIL_HOST_MEMORY();
+    }
+    *count = 0;
+    for (uint64_t page = first; page < end;) {
+        mapping m = *mapping_at(p->supply_state, page);
+        (*units)[(*count)++] =
+            (share_unit){(page - first) * DRIVER_PAGE, m.pages * DRIVER_PAGE, m.handle};
+        page += m.pages;
+    }
+    return WEIR_OK;
 }
 
 /* Takes vacant pages, and makes sure that the table and the entered lane can record them. */

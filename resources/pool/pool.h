@@ -59,7 +59,8 @@ typedef struct lane {
     struct lane *next;          /**< In `pool.lanes`. Never changes. */
 
     _Alignas(CACHE_LINES_APART) spin_lock lock;
-    bool fast; /**< The fast path may use it. */
+    bool fast;   /**< The fast path may use it. */
+    bool paused; /**< It would be fast, if the pool were within its limit. */
     lane_kind kind;
     uint64_t share;    /**< Unfenced granules above which a free considers a fence. */
     size_t rest_bytes; /**< So does a free that leaves less than this live. */
@@ -135,9 +136,10 @@ struct pool {
     const supply_ops *supply;
     void *supply_state;
     uint32_t smallest_unit;
-    size_t max_bytes;
+    size_t max_bytes, first_max_bytes;
     size_t peak_held_bytes, peak_live_bytes;
     uint32_t red_zone; /**< Granules behind each block. Nonzero under compute-sanitizer only. */
+    bool over_limit;   /**< Its limit was lowered below what it holds. */
     bool lost;         /**< A reset took its upstream's memory. */
 
     uint64_t devices; /**< A bit for each device whose streams it has met. */
@@ -215,6 +217,12 @@ static inline lane *pool_lane_by_id(pool *p, uint64_t id) {
     return l;
 }
 
+/** Where memory goes that may be busy on the stream with this id, or on any if that is 0. */
+static inline lane *pool_home(pool *p, uint64_t id) {
+    lane *l = id && !pool_is_host_visible(p) ? pool_lane_by_id(p, id) : NULL;
+    return l ? l : p->limbo;
+}
+
 weir_status weir_lane_create(pool *p, lane_kind kind, lane **created);
 /** Finds or makes a plain stream's lane, and enters it. */
 weir_status weir_lane_enter_stream(pool *p, weir_stream stream, uint64_t id);
@@ -222,6 +230,8 @@ weir_status weir_lane_enter_stream(pool *p, weir_stream stream, uint64_t id);
 bool weir_lane_retire(pool *p, lane *l);
 /** Moves a live block between two locked lanes that have records in reserve. */
 heap_block *weir_lane_adopt(lane *to, lane *from, heap_block *block);
+/** While the pool holds more than its limit, keeps all calls on the slow path, which checks it. */
+void weir_pool_note_excess(pool *p);
 void weir_lanes_destroy(pool *p);
 
 /* fences.c: when freed memory becomes idle. */
@@ -278,7 +288,7 @@ weir_status weir_pool_evict(pool *p, size_t bytes, const heap_block *anchors[2])
 /** Gives memory back, waiting if need be, until at most `keep_bytes` are held. */
 weir_status weir_pool_shrink(pool *p, size_t keep_bytes);
 
-/* deferred.c: freed blocks that wait for other streams or for graphs. */
+/* deferred.c: freed blocks that wait for other streams, for graphs or for importers. */
 
 /** Prepares to defer a block that is about to be freed from `from`. Changes no heap. */
 weir_status weir_deferred_create(pool *p, const request *r, stream_identity who, const lane *from,
@@ -289,6 +299,8 @@ void weir_deferred_cancel(pool *p, deferred *d);
 /** Releases deferred blocks whose wait is over, and the memory of graphs that are gone. */
 void weir_pool_reap(pool *p);
 weir_status weir_deferred_wait(pool *p);
+/** Whether another process still uses a deferred block. */
+bool weir_deferred_is_imported(const pool *p);
 void weir_deferred_forget_device(pool *p, int device);
 
 /* capture.c: graphs. */
@@ -323,6 +335,13 @@ pool_census weir_pool_count(pool *p);
 size_t weir_pool_largest_free(pool *p);
 void weir_pool_add_held(pool *p, size_t bytes);
 
+/* find.c. Each leaves the lane of the block that it finds visited. */
+
+/** Finds and checks the live block of a request. */
+weir_status weir_pool_find_block(pool *p, const request *r, lane **l, heap_block **block);
+/** The live block that holds this byte, or NULL. For any but its first byte, that takes a walk. */
+heap_block *weir_pool_block_around(pool *p, const void *ptr, lane **found);
+
 /* fast.c, slow.c and resize.c: the calls on blocks. */
 
 weir_status weir_pool_allocate(weir_resource *self, request *r);
@@ -332,8 +351,6 @@ weir_status weir_pool_free_slowly(pool *p, request *r);
 weir_status weir_pool_resize(weir_resource *self, request *r, size_t new_bytes, bool *done);
 weir_status weir_pool_size(weir_resource *self, request *r);
 weir_status weir_pool_record_stream(weir_resource *self, request *r);
-/** Finds and checks a live block, and leaves its lane visited. */
-weir_status weir_pool_find_block(pool *p, const request *r, lane **l, heap_block **block);
 
 static inline void lane_hand_out(lane *l, heap_block *block, request *r) {
     block->tenant = (struct heap_tenant){resource_mark(r->owner), r->bytes, NULL};
@@ -357,6 +374,9 @@ static inline void lane_end_free(pool *p, lane *l, weir_stream stream) {
 }
 
 /* create.c */
+
+/** Resolves a NULL resource, and finds the pool that keeps its blocks. `to` ends the refusal. */
+weir_status weir_pool_under(weir_resource **resource, const char *to, pool **found);
 
 /** Destroys released pools whose graphs have gone since. Returns whether there was one. */
 bool weir_pools_finish_lingering(void);

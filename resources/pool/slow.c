@@ -82,75 +82,12 @@ weir_status weir_pool_allocate_slowly(pool *p, request *r) {
     return status;
 }
 
-static bool is_inside_a_block(pool *p, uintptr_t address) {
-    bool inside = false;
-    for (lane *l = p->lanes; l && !inside; l = l->next) {
-        if (l->kind == LANE_UNUSED) {
-            continue;
-        }
-        lane_visit(p, l);
-        for (const heap_block *b = NULL; !inside && (b = weir_heap_next_live(&l->heap, b));) {
-            inside = !block_rests(b) && (address / GRANULE) - b->start < b->size;
-        }
-        lane_unvisit(p, l);
-    }
-    return inside;
-}
-
-static weir_status fail_not_live(pool *p, void *ptr) {
-    uint64_t offset = (uintptr_t)ptr / GRANULE;
-    bool ours = p->base.upstream ? weir_chunks_contain(p, offset) : weir_pages_contain(p, offset);
-    if (ours && is_inside_a_block(p, (uintptr_t)ptr)) {
-        return FAIL(WEIR_FOREIGN_POINTER, "%p points inside a block of this pool, not to its start",
-                    ptr);
-    }
-    if (ours && ptr == pointer_to(offset)) {
-        return FAIL(WEIR_DOUBLE_FREE, "%p is already free", ptr);
-    }
-    return FAIL(WEIR_FOREIGN_POINTER, "%p is not a live block of this pool", ptr);
-}
-
-static heap_block *visit_block(pool *p, lane *l, const void *ptr) {
-    if (!l || l->kind == LANE_UNUSED) {
-        return NULL;
-    }
-    lane_visit(p, l);
-    heap_block *block = weir_heap_lookup(&l->heap, (uintptr_t)ptr / GRANULE);
-    if (!block || block_rests(block) || pointer_to(block->start) != ptr) {
-        lane_unvisit(p, l);
-        return NULL;
-    }
-    return block;
-}
-
-weir_status weir_pool_find_block(pool *p, const request *r, lane **l, heap_block **block) {
-    *l = p->entered;
-    *block = visit_block(p, *l, r->ptr);
-    for (lane *next = p->lanes; next && !*block; next = next->next) {
-        *l = next;
-        *block = visit_block(p, next, r->ptr);
-    }
-    if (!*block) {
-        return fail_not_live(p, r->ptr);
-    }
-    struct heap_tenant tenant = (*block)->tenant;
-    if (!block_matches(tenant.owner, tenant.bytes, r)) {
-        lane_unvisit(p, *l);
-        return weir_fail_mismatch(tenant.owner, tenant.bytes, r);
-    }
-    return WEIR_OK;
-}
-
 /* Enters the lane that a plain block would be freed into. */
 static weir_status enter_destination(pool *p, const request *r, stream_identity who) {
     if (who.mode == STREAM_PLAIN) {
         return weir_lane_enter_stream(p, r->stream, who.id);
     }
-    lane *l = r->order == ORDER_SYNC ? p->commons : NULL;
-    if (r->order == ORDER_DETACHED && r->stream_id && !pool_is_host_visible(p)) {
-        l = pool_lane_by_id(p, r->stream_id);
-    }
-    weir_pool_enter_lane(p, l ? l : p->limbo);
+    weir_pool_enter_lane(p, r->order == ORDER_SYNC ? p->commons : pool_home(p, r->stream_id));
     return WEIR_OK;
 }
 
@@ -201,13 +138,30 @@ static weir_status free_block(pool *p, request *r, stream_identity who, lane *fr
     return WEIR_OK;
 }
 
+/* A block stands in the lane of the stream that allocated it, until that lane retires. */
+static weir_status aim_at_origin(pool *p, request *r, stream_identity *who) {
+    lane *from = NULL;
+    heap_block *block = NULL;
+    TRY(weir_pool_find_block(p, r, &from, &block));
+    bool captured = who->mode == STREAM_CAPTURING;
+    if (captured ? !weir_capture_owns(from, r->stream, who->id)
+                 : who->mode != STREAM_PLAIN || from->id != who->id) {
+        r->order = ORDER_DETACHED;
+        r->stream_id = from->kind == LANE_STREAM ? from->id : 0;
+        who->mode = captured ? STREAM_CAPTURING : STREAM_UNUSABLE;
+    }
+    lane_unvisit(p, from);
+    return WEIR_OK;
+}
+
 weir_status weir_pool_free_slowly(pool *p, request *r) {
     stream_identity who;
     TRY(identify(r, &who));
     lane *from = NULL;
     heap_block *block = NULL;
     weir_pool_enter(p);
-    weir_status status = enter_destination(p, r, who);
+    weir_status status = r->on_origin ? aim_at_origin(p, r, &who) : WEIR_OK;
+    status = status == WEIR_OK ? enter_destination(p, r, who) : status;
     status = status == WEIR_OK ? weir_pool_find_block(p, r, &from, &block) : status;
     if (status == WEIR_OK) {
         status = free_block(p, r, who, from, block);

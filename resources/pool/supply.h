@@ -2,6 +2,7 @@
 #ifndef WEIR_RESOURCES_POOL_SUPPLY_H
 #define WEIR_RESOURCES_POOL_SUPPLY_H
 
+#include "resources/ipc/share.h"
 #include "resources/pool/pool.h"
 
 /* pages.c: the pool's own pages, mapped into one reserved address range. */
@@ -11,6 +12,11 @@
 /** `devices` has a bit for each device that may reach the pages. */
 weir_status weir_pages_create(pool *p, uint64_t devices);
 bool weir_pages_contain(const pool *p, uint64_t offset);
+
+/** Where the physical handle under a mapped offset starts. */
+uint64_t weir_pages_unit_start(const pool *p, uint64_t offset);
+/** The physical handles under a live range, in memory from malloc. */
+weir_status weir_pages_list(const pool *p, heap_range range, share_unit **units, size_t *count);
 
 /** Maps at least `size` granules from `offset` into the entered lane, if they are vacant. */
 weir_status weir_pages_extend(pool *p, uint64_t offset, uint64_t size, bool *done);

@@ -1,17 +1,24 @@
 /* The CUDA filling of the driver table. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "src/driver/cuda_api.h"
 #include "src/numbers.h"
 
+static bool has(int device, CUdevice_attribute attribute) {
+    int value = 0;
+    return weir_cu.cuDeviceGetAttribute(&value, attribute, device) == CUDA_SUCCESS && value;
+}
+
 static weir_status describe(int device, int device_count, device_facts *facts) {
-    int pageable = 0;
     TRY(CU(cuDeviceGetName, facts->name, (int)sizeof facts->name, device));
     TRY(CU(cuDeviceTotalMem, &facts->total_bytes, device));
     TRY(CU(cuDeviceGetAttribute, &facts->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
            device));
-    TRY(CU(cuDeviceGetAttribute, &pageable, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device));
-    facts->reads_pageable = pageable;
+    facts->reads_pageable = has(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
+    facts->maps = has(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED);
+    facts->exports = has(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED);
+    facts->rdma = has(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
     for (int peer = 0; peer < device_count; peer++) {
         int reaches = 0;
         if (peer != device) {
@@ -158,6 +165,32 @@ static weir_status capture_watch(weir_stream stream, void (*gone)(void *), void 
 static weir_status event_create(int device, driver_event *event) {
     weir_status status = WEIR_OK;
     ON_DEVICE(device, status = CU(cuEventCreate, event, CU_EVENT_DISABLE_TIMING));
+    return status;
+}
+
+static weir_status create_named(driver_event *event, driver_event_name *name) {
+    CUipcEventHandle handle;
+    _Static_assert(sizeof handle == sizeof *name, "a name is CUDA's handle");
+    TRY(CU(cuEventCreate, event, CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS));
+    weir_status status = CU(cuIpcGetEventHandle, &handle, *event);
+    if (status != WEIR_OK) {
+        weir_cu.cuEventDestroy(*event);
+    }
+    memcpy(name, &handle, sizeof handle);
+    return status;
+}
+
+static weir_status event_create_named(int device, driver_event *event, driver_event_name *name) {
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = create_named(event, name));
+    return status;
+}
+
+static weir_status event_open(int device, const driver_event_name *name, driver_event *event) {
+    CUipcEventHandle handle;
+    memcpy(&handle, name, sizeof handle);
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = CU(cuIpcOpenEventHandle, event, handle));
     return status;
 }
 
@@ -335,9 +368,15 @@ static void unreserve(uintptr_t address, size_t bytes) {
     weir_cu.cuMemAddressFree(address, bytes);
 }
 
+/* NCCL needs both properties to register memory, and they cost nothing until they are used. */
 static weir_status pages_create(int device, size_t bytes, driver_pages *pages) {
+    const device_facts *facts = &weir_driver_facts[device];
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .location = location_of(device)};
+                                      .requestedHandleTypes =
+                                          facts->exports ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+                                                         : CU_MEM_HANDLE_TYPE_NONE,
+                                      .location = location_of(device),
+                                      .allocFlags.gpuDirectRDMACapable = facts->rdma};
     CUmemGenericAllocationHandle handle = 0;
     TRY(CU(cuMemCreate, &handle, bytes, &properties, 0));
     *pages = handle + 1;
@@ -346,6 +385,24 @@ static weir_status pages_create(int device, size_t bytes, driver_pages *pages) {
 
 static void pages_release(driver_pages pages) {
     weir_cu.cuMemRelease(pages - 1);
+}
+
+static weir_status pages_export(driver_pages pages, int *descriptor, uint64_t *tag) {
+    *tag = 0;
+    return CU(cuMemExportToShareableHandle, descriptor, pages - 1,
+              CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
+}
+
+static weir_status pages_import(int device, int descriptor, uint64_t tag, size_t bytes,
+                                driver_pages *pages) {
+    (void)tag, (void)bytes;
+    CUmemGenericAllocationHandle handle = 0;
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device,
+              status = CU(cuMemImportFromShareableHandle, &handle, (void *)(intptr_t)descriptor,
+                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
+    *pages = handle + 1;
+    return status;
 }
 
 static weir_status unmap(uintptr_t address, size_t bytes) {
@@ -389,6 +446,8 @@ const driver_table weir_cuda_driver = {
     .stream_wait_event = stream_wait_event,
     .capture_watch = capture_watch,
     .event_create = event_create,
+    .event_create_named = event_create_named,
+    .event_open = event_open,
     .event_destroy = event_destroy,
     .event_record = event_record,
     .event_passed = event_passed,
@@ -412,6 +471,8 @@ const driver_table weir_cuda_driver = {
     .unreserve = unreserve,
     .pages_create = pages_create,
     .pages_release = pages_release,
+    .pages_export = pages_export,
+    .pages_import = pages_import,
     .map = map,
     .unmap = unmap,
     .sanitized = weir_cuda_sanitized,

@@ -32,17 +32,21 @@
     X(cuGetErrorName, 6000)                     \
     X(cuGetErrorString, 6000)                   \
     X(cuGraphRetainUserObject, 11030)           \
+    X(cuIpcGetEventHandle, 4010)                \
+    X(cuIpcOpenEventHandle, 4010)               \
     X(cuMemAddressFree, 10020)                  \
     X(cuMemAddressReserve, 10020)               \
     X(cuMemAlloc, 3020)                         \
     X(cuMemAllocFromPoolAsync, 11020)           \
     X(cuMemAllocManaged, 6000)                  \
     X(cuMemCreate, 10020)                       \
+    X(cuMemExportToShareableHandle, 10020)      \
     X(cuMemFree, 3020)                          \
     X(cuMemFreeAsync, 11020)                    \
     X(cuMemFreeHost, 2000)                      \
     X(cuMemGetInfo, 3020)                       \
     X(cuMemHostAlloc, 2020)                     \
+    X(cuMemImportFromShareableHandle, 10020)    \
     X(cuMemMap, 10020)                          \
     X(cuMemPoolCreate, 11020)                   \
     X(cuMemPoolDestroy, 11020)                  \

@@ -18,9 +18,17 @@ enum { DRIVER_MAX_DEVICES = 64 };
 /** Virtual memory is mapped in multiples of this. */
 #define DRIVER_PAGE ((size_t)2 << 20)
 
+/** The largest physical handle that weir makes. */
+#define DRIVER_MOST_PAGES_BYTES (16 * DRIVER_PAGE)
+
 typedef struct CUevent_st *driver_event;
 typedef struct CUmemPoolHandle_st *driver_pool;
 typedef uint64_t driver_pages; /**< A handle on physical memory. Never 0. */
+
+/** What another process opens an event by. */
+typedef struct driver_event_name {
+    char bytes[64];
+} driver_event_name;
 
 typedef enum stream_mode {
     STREAM_PLAIN,
@@ -53,6 +61,9 @@ typedef struct device_facts {
     size_t total_bytes;
     int multiprocessors;
     bool reads_pageable;
+    bool maps;      /**< It has virtual memory, which some virtual GPUs lack. */
+    bool exports;   /**< Its pages can go to other processes. */
+    bool rdma;      /**< Network cards can reach its pages. */
     uint64_t peers; /**< A bit for each other device that can reach this one's memory. */
 } device_facts;
 
@@ -84,6 +95,8 @@ typedef struct driver_table {
     weir_status (*capture_watch)(weir_stream stream, void (*gone)(void *), void *argument);
 
     weir_status (*event_create)(int device, driver_event *event);
+    weir_status (*event_create_named)(int device, driver_event *event, driver_event_name *name);
+    weir_status (*event_open)(int device, const driver_event_name *name, driver_event *event);
     void (*event_destroy)(driver_event event);
     weir_status (*event_record)(driver_event event, weir_stream stream);
     /** False after a failure too. */
@@ -114,7 +127,12 @@ typedef struct driver_table {
     weir_status (*reserve)(size_t bytes, uintptr_t *address);
     void (*unreserve)(uintptr_t address, size_t bytes);
     weir_status (*pages_create)(int device, size_t bytes, driver_pages *pages);
+    /** The memory stays while it is mapped. */
     void (*pages_release)(driver_pages pages);
+    /** The caller closes the descriptor. `tag` must travel with it. */
+    weir_status (*pages_export)(driver_pages pages, int *descriptor, uint64_t *tag);
+    weir_status (*pages_import)(int device, int descriptor, uint64_t tag, size_t bytes,
+                                driver_pages *pages);
     /** `devices` has a bit for each device that may read and write. */
     weir_status (*map)(uintptr_t address, size_t bytes, driver_pages pages, uint64_t devices);
     /** Does not wait for running kernels. */

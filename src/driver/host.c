@@ -4,9 +4,11 @@
  * a log from a GPU replays anywhere. Memory is committed only when it is written.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "src/driver/driver.h"
@@ -17,6 +19,22 @@ enum { HEADER_BYTES = 4096, FIRST_STREAM = 0x100, STREAM_STRIDE = 0x10 };
 static _Atomic size_t used_bytes;
 static _Atomic uintptr_t next_stream = FIRST_STREAM;
 
+/* Pages lie in one sparse file, so that exporting them needs no descriptor each. -1 if none. */
+static int page_file = -1;
+static _Atomic uint64_t next_page_offset;
+
+static bool open_page_file(void) {
+    struct rlimit limit; /* To pass a limit on file sizes would end the process. */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY) {
+        page_file = memfd_create("weir", MFD_CLOEXEC);
+    }
+    if (page_file >= 0 && ftruncate(page_file, INT64_C(1) << 62) != 0) {
+        close(page_file);
+        page_file = -1;
+    }
+    return page_file >= 0;
+}
+
 static weir_status start(int *device_count, device_facts facts[DRIVER_MAX_DEVICES]) {
     const size_t least = (size_t)80 << 30;
     size_t physical = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
@@ -24,12 +42,16 @@ static weir_status start(int *device_count, device_facts facts[DRIVER_MAX_DEVICE
     facts[0] = (device_facts){.name = "host memory",
                               .total_bytes = physical > least ? physical : least,
                               .multiprocessors = 1,
-                              .reads_pageable = true};
+                              .reads_pageable = true,
+                              .maps = true,
+                              .exports = open_page_file()};
     return WEIR_OK;
 }
 
-static weir_status map_anonymous(void *at, size_t bytes, int protection, int flags, void **ptr) {
-    *ptr = mmap(at, bytes, protection, flags | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+static weir_status map_file(void *at, size_t bytes, int protection, int flags, int file,
+                            uint64_t offset, void **ptr) {
+    flags |= MAP_NORESERVE | (file < 0 ? MAP_ANONYMOUS : 0);
+    *ptr = mmap(at, bytes, protection, flags, file, file < 0 ? 0 : (off_t)offset);
     if (*ptr == MAP_FAILED) {
         *ptr = NULL;
         return FAIL(WEIR_OUT_OF_MEMORY, "mmap of %zu bytes failed: %s", bytes, strerror(errno));
@@ -37,7 +59,11 @@ static weir_status map_anonymous(void *at, size_t bytes, int protection, int fla
     return WEIR_OK;
 }
 
-static weir_status take_memory(size_t bytes, size_t header, int flags, void **ptr) {
+static weir_status map_anonymous(void *at, size_t bytes, int protection, int flags, void **ptr) {
+    return map_file(at, bytes, protection, flags, -1, 0, ptr);
+}
+
+static weir_status count_memory(size_t bytes) {
     size_t total = weir_driver_facts[0].total_bytes * (size_t)weir_driver_devices;
     size_t used = used_bytes;
     do {
@@ -45,17 +71,19 @@ static weir_status take_memory(size_t bytes, size_t header, int flags, void **pt
             return FAIL(WEIR_OUT_OF_MEMORY, "the host device has %zu bytes free", total - used);
         }
     } while (!atomic_compare_exchange_weak(&used_bytes, &used, used + bytes));
-    weir_status status = map_anonymous(NULL, header + bytes, PROT_READ | PROT_WRITE, flags, ptr);
-    if (status != WEIR_OK) {
-        used_bytes -= bytes;
-    }
-    return status;
+    return WEIR_OK;
 }
 
 static weir_status device_alloc(int device, size_t bytes, void **ptr) {
     (void)device;
     void *base = NULL;
-    TRY(take_memory(bytes, HEADER_BYTES, MAP_PRIVATE, &base));
+    TRY(count_memory(bytes));
+    weir_status status =
+        map_anonymous(NULL, HEADER_BYTES + bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE, &base);
+    if (status != WEIR_OK) {
+        used_bytes -= bytes;
+        return status;
+    }
     *(size_t *)base = bytes;
     *ptr = (char *)base + HEADER_BYTES;
     return WEIR_OK;
@@ -116,6 +144,8 @@ static weir_status copy(void *to, const void *from, size_t bytes, weir_stream st
 typedef struct host_pages {
     void *home;
     size_t bytes;
+    uint64_t offset; /* In the page file. */
+    bool imported;
 } host_pages;
 
 static weir_status reserve(size_t bytes, uintptr_t *address) {
@@ -132,14 +162,14 @@ static void unreserve(uintptr_t address, size_t bytes) {
     munmap((void *)address, bytes);
 }
 
-static weir_status pages_create(int device, size_t bytes, driver_pages *pages) {
-    (void)device;
+static weir_status open_pages(int file, host_pages shape, driver_pages *pages) {
     host_pages *made = malloc(sizeof *made);
     if (!made) {
         return FAIL_HOST_MEMORY();
     }
-    made->bytes = bytes;
-    weir_status status = take_memory(bytes, 0, MAP_SHARED, &made->home);
+    *made = shape;
+    weir_status status = map_file(NULL, shape.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file,
+                                  shape.offset, &made->home);
     if (status != WEIR_OK) {
         free(made);
         return status;
@@ -148,11 +178,36 @@ static weir_status pages_create(int device, size_t bytes, driver_pages *pages) {
     return WEIR_OK;
 }
 
+static weir_status pages_create(int device, size_t bytes, driver_pages *pages) {
+    (void)device;
+    TRY(count_memory(bytes));
+    host_pages shape = {.bytes = bytes, .offset = atomic_fetch_add(&next_page_offset, bytes)};
+    weir_status status = open_pages(page_file, shape, pages);
+    used_bytes -= status == WEIR_OK ? 0 : bytes;
+    return status;
+}
+
 static void pages_release(driver_pages pages) {
     host_pages *made = (host_pages *)pages;
+    if (!made->imported) {
+        madvise(made->home, made->bytes, MADV_REMOVE);
+        used_bytes -= made->bytes;
+    }
     munmap(made->home, made->bytes);
-    used_bytes -= made->bytes;
     free(made);
+}
+
+static weir_status pages_export(driver_pages pages, int *descriptor, uint64_t *tag) {
+    *tag = ((host_pages *)pages)->offset;
+    *descriptor = fcntl(page_file, F_DUPFD_CLOEXEC, 0);
+    return *descriptor < 0 ? FAIL(WEIR_IO_ERROR, "fcntl failed: %s", strerror(errno)) : WEIR_OK;
+}
+
+static weir_status pages_import(int device, int descriptor, uint64_t tag, size_t bytes,
+                                driver_pages *pages) {
+    (void)device;
+    return open_pages(descriptor, (host_pages){.bytes = bytes, .offset = tag, .imported = true},
+                      pages);
 }
 
 static weir_status map(uintptr_t address, size_t bytes, driver_pages pages, uint64_t devices) {
@@ -281,6 +336,16 @@ static weir_status event_create(int device, driver_event *event) {
     return WEIR_OK;
 }
 
+static weir_status event_create_named(int device, driver_event *event, driver_event_name *name) {
+    *name = (driver_event_name){{0}};
+    return event_create(device, event);
+}
+
+static weir_status event_open(int device, const driver_event_name *name, driver_event *event) {
+    (void)name;
+    return event_create(device, event);
+}
+
 static void event_destroy(driver_event event) {
     (void)event;
 }
@@ -322,6 +387,8 @@ const driver_table weir_host_driver = {
     .stream_idle = stream_idle,
     .stream_wait_event = stream_wait_event,
     .event_create = event_create,
+    .event_create_named = event_create_named,
+    .event_open = event_open,
     .event_destroy = event_destroy,
     .event_record = event_record,
     .event_passed = event_passed,
@@ -345,6 +412,8 @@ const driver_table weir_host_driver = {
     .unreserve = unreserve,
     .pages_create = pages_create,
     .pages_release = pages_release,
+    .pages_export = pages_export,
+    .pages_import = pages_import,
     .map = map,
     .unmap = unmap,
     .sanitized = sanitized,

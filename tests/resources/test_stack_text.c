@@ -80,8 +80,9 @@ TEST(each_device_has_its_own_default_and_log) {
     assert_fails(weir_alloc(NULL, 101, NULL, &ptr), WEIR_OUT_OF_MEMORY, "the limit is 100");
     assert_ok(weir_logging_flush(NULL));
     rig_set_device(0);
-    assert_fails(weir_set_default_resource(weir_device_default_resource(WEIR_DEVICE(1))),
-                 WEIR_INVALID_ARGUMENT, "of device 1");
+    weir_resource *second = NULL;
+    assert_ok(weir_get_device_default_resource(WEIR_DEVICE(1), &second));
+    assert_fails(weir_set_default_resource(second), WEIR_INVALID_ARGUMENT, "of device 1");
     char path[128];
     (void)snprintf(path, sizeof path, "%s.dev1", scratch_path());
     char *log = read_file(path);

@@ -129,6 +129,8 @@ static weir_status start(int *device_count, device_facts facts[DRIVER_MAX_DEVICE
         facts[i] = (device_facts){.name = "checking device",
                                   .total_bytes = CHECKING_DEVICE_BYTES,
                                   .multiprocessors = 1,
+                                  .maps = true,
+                                  .exports = true,
                                   .peers = UINT64_C(1) << (1 - i)};
     }
     return atexit(go) == 0 && pthread_atfork(NULL, NULL, go) == 0 ? WEIR_OK : WEIR_NO_DEVICE;

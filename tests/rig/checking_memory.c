@@ -1,5 +1,6 @@
 /* The checking driver's memory: who last touched each byte, and what is mapped where. */
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "src/numbers.h"
 #include "tests/rig/checking.h"
@@ -398,6 +399,23 @@ static void pages_release(driver_pages pages) {
     drop_memory((memory *)pages);
 }
 
+/* Importers are in this same process, so the tag is the memory, and any descriptor will do. */
+static weir_status pages_export(driver_pages pages, int *descriptor, uint64_t *tag) {
+    FALLIBLE(WEIR_DRIVER_ERROR);
+    *tag = pages;
+    *descriptor = eventfd(0, EFD_CLOEXEC);
+    return WEIR_OK;
+}
+
+static weir_status pages_import(int device, int descriptor, uint64_t tag, size_t bytes,
+                                driver_pages *pages) {
+    (void)device, (void)descriptor, (void)bytes;
+    FALLIBLE(WEIR_DRIVER_ERROR);
+    ((memory *)tag)->references++;
+    *pages = tag;
+    return WEIR_OK;
+}
+
 static weir_status map(uintptr_t address, size_t bytes, driver_pages pages, uint64_t devices) {
     FALLIBLE(WEIR_DRIVER_ERROR);
     memory *m = (memory *)pages;
@@ -478,6 +496,8 @@ void checking_fill_memory(driver_table *table) {
     table->unreserve = unreserve;
     table->pages_create = pages_create;
     table->pages_release = pages_release;
+    table->pages_export = pages_export;
+    table->pages_import = pages_import;
     table->map = map;
     table->unmap = unmap;
     table->sanitized = sanitized;

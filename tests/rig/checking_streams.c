@@ -270,6 +270,11 @@ static weir_status event_create(int device, driver_event *event) {
     return WEIR_OK;
 }
 
+static weir_status event_create_named(int device, driver_event *event, driver_event_name *name) {
+    *name = (driver_event_name){{0}};
+    return event_create(device, event);
+}
+
 static vector_clock *clock_of(driver_event event) {
     if (event->dead) {
         checking_fault("an event from before a reset was used");
@@ -342,6 +347,7 @@ void checking_fill_streams(driver_table *table) {
     table->device_wait = device_wait;
     table->capture_watch = capture_watch;
     table->event_create = event_create;
+    table->event_create_named = event_create_named;
     table->event_destroy = event_destroy;
     table->event_record = event_record;
     table->event_passed = event_passed;

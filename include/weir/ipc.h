@@ -1,0 +1,51 @@
+/**
+ * Blocks that other processes of the same user on this machine can use, in stream order.
+ *
+ * The first export starts a thread, which answers importers on an abstract Unix socket. An importer
+ * maps whole pages, so it must be trusted with the block's neighbours too.
+ */
+#ifndef WEIR_IPC_H
+#define WEIR_IPC_H
+
+#include <weir/resource.h>
+
+/** Plain bytes. Send them by any means, to any number of processes. */
+typedef struct weir_ipc_handle {
+    unsigned char bytes[64];
+} weir_ipc_handle;
+
+/**
+ * Says beforehand whether this stack's blocks can be exported, and if not, why.
+ * Those of a pool with its own pages can, through any adaptor but `guard` and `fallback`.
+ */
+WEIR_API weir_status weir_ipc_check(weir_resource *resource);
+
+/**
+ * Exports `bytes` from `ptr` on, which may be any part of one live block; WEIR_SIZE_UNKNOWN is the
+ * rest of it. Importers' work follows all that is queued on `stream` now.
+ *
+ * The handle works until the block is freed. A free need not wait for importers: the memory is not
+ * reused until each has closed it, or has exited.
+ */
+WEIR_API weir_status weir_ipc_export(weir_resource *resource, const void *ptr, size_t bytes,
+                                     weir_stream stream, weir_ipc_handle *handle);
+
+/**
+ * Maps an exported range for the device of `stream`, and makes `stream` wait for the exporter's
+ * work. The host does not wait for that work. `bytes` may be NULL.
+ */
+WEIR_API weir_status weir_ipc_import(const weir_ipc_handle *handle, weir_stream stream, void **ptr,
+                                     size_t *bytes);
+
+/**
+ * Waits for the importing device, and then unmaps what weir_ipc_import() gave. So all writes to it
+ * are visible to the exporter on return. NULL does nothing, and it is safe at exit.
+ */
+WEIR_API weir_status weir_ipc_close(void *ptr);
+
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define weir_ipc_export(r, ptr, bytes, s, h) weir_ipc_export(r, ptr, bytes, weir_stream_here(s), h)
+#define weir_ipc_import(h, s, ptr, bytes) weir_ipc_import(h, weir_stream_here(s), ptr, bytes)
+#endif
+
+#endif

@@ -1,0 +1,44 @@
+#include "python/native/pools.h"
+
+#include <stdatomic.h>
+
+static weir_resource *_Atomic taken[POOLS_MAX_DEVICES];
+
+weir_resource *pools_taken(int device) {
+    return device >= 0 && device < POOLS_MAX_DEVICES ? taken[device] : NULL;
+}
+
+weir_status pools_peek(int device, weir_resource **resource) {
+    *resource = pools_taken(device);
+    return *resource ? WEIR_OK : weir_get_device_default_resource(WEIR_DEVICE(device), resource);
+}
+
+weir_status pools_take(int device, weir_resource **resource) {
+    weir_status status = pools_peek(device, resource);
+    weir_resource *first = NULL;
+    if (status == WEIR_OK && !taken[device]) {
+        atomic_compare_exchange_strong(&taken[device], &first, *resource);
+    }
+    *resource = pools_taken(device);
+    return status;
+}
+
+weir_status pools_allocate(int device, size_t bytes, weir_stream stream, void **ptr) {
+    weir_resource *resource = NULL;
+    weir_status status = pools_take(device, &resource);
+    return status == WEIR_OK ? weir_alloc_aligned(resource, framework_size(bytes),
+                                                  FRAMEWORK_ALIGNMENT, stream, ptr)
+                             : status;
+}
+
+weir_status pools_room(int device, size_t *free_bytes, size_t *total_bytes) {
+    weir_resource *resource = NULL;
+    weir_stats stats = {0};
+    weir_device_info info = {0};
+    weir_status status = pools_peek(device, &resource);
+    status = status == WEIR_OK ? weir_get_stats(resource, &stats) : status;
+    status = status == WEIR_OK ? weir_get_device_info(WEIR_DEVICE(device), &info) : status;
+    *free_bytes = info.free_bytes + stats.held_bytes - stats.live_bytes;
+    *total_bytes = info.total_bytes;
+    return status;
+}

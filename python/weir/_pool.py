@@ -1,0 +1,91 @@
+"""Calls on one device's pool. `device` is a CUDA ordinal, and None is the current device."""
+
+import operator
+import os
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+from weir import _native
+
+# Hooks that hold freed blocks back let them go in these.
+before_trim: list[Callable[[], None]] = []
+_configured: set[int] = set()
+
+
+class Stats(NamedTuple):
+    """The counts of all libraries together. Each framework's blocks are whole 512 bytes."""
+
+    live_bytes: int
+    peak_live_bytes: int
+    held_bytes: int
+    peak_held_bytes: int
+    largest_free_bytes: int
+    live_blocks: int
+    allocations: int
+
+
+def _count(value: int, name: str, least: int = 0) -> int:
+    if operator.index(value) < least:
+        raise ValueError(f"{name} is {value}; it must be at least {least}")
+    return min(value, sys.maxsize)
+
+
+def _ordinal(device: int | None) -> int:
+    return _native.current_device() if device is None else _count(device, "device")
+
+
+def _unused(device: int | None, call: str) -> int:
+    device = _ordinal(device)
+    if _native.is_taken(device):
+        raise _native.Error(f"{call} comes too late: a framework has allocated on device {device}")
+    return device
+
+
+def stats(device: int | None = None) -> Stats:
+    """The pool's counts."""
+    return Stats(*_native.stats(_ordinal(device)))
+
+
+def reset_peaks(device: int | None = None) -> None:
+    """Starts both peaks again from the present figures."""
+    _native.reset_peaks(_ordinal(device))
+
+
+def trim(keep_bytes: int = 0, device: int | None = None) -> None:
+    """Gives unused memory back to the driver, until at most `keep_bytes` are held."""
+    for release in before_trim:
+        release()
+    _native.trim(_ordinal(device), _count(keep_bytes, "keep_bytes"))
+
+
+def set_limit(max_bytes: int | None, device: int | None = None) -> None:
+    """Limits what the pool holds, at any time. None lifts the limit. Live blocks stay."""
+    device = _ordinal(device)
+    _native.set_limit(device, 0 if max_bytes is None else _count(max_bytes, "max_bytes", 1))
+    _configured.add(device)
+
+
+def set_resource(text: str, device: int | None = None) -> None:
+    """Replaces the pool with a stack in the text of `WEIR_RESOURCE`, such as "pool managed".
+
+    It must come before the first allocation, and before `set_limit` and `log_to`.
+    """
+    device = _unused(device, "set_resource")
+    if device in _configured:
+        raise _native.Error("set_resource comes too late: it would undo set_limit or log_to")
+    _native.set_resource(device, os.fsencode(text))
+
+
+def log_to(
+    path: str | os.PathLike[str], device: int | None = None, *, flush_each_line: bool = False
+) -> None:
+    """Logs each allocation and free until exit. It must come before the first allocation."""
+    device = _unused(device, "log_to")
+    _native.log_to(device, os.fsencode(path), flush_each_line)
+    _configured.add(device)
+
+
+def flush_log(device: int | None = None) -> None:
+    """Writes the log's buffered lines, so that it can be read before exit."""
+    _native.flush_log(_ordinal(device))

@@ -1,0 +1,123 @@
+#include "resources/ipc/contact.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { PATIENCE_SECONDS = 20 };
+
+struct contact {
+    contact *next;
+    uint64_t server;
+    size_t references;
+    int socket;
+    pid_t peer;
+    pthread_mutex_t turn;
+    /* A late answer would pass for the next question's. The socket stays open all the same, since
+     * its end would give up the blocks that are still imported. */
+    atomic_bool broken;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static contact *contacts;
+
+static weir_status fail_silent(int error) {
+    if (error == EAGAIN) {
+        return FAIL(WEIR_IO_ERROR, "the exporter gave no answer in %d seconds", PATIENCE_SECONDS);
+    }
+    return FAIL(WEIR_IO_ERROR,
+                "the exporter cannot be reached (%s); it must still run, as the same user, and in "
+                "the same network namespace",
+                strerror(error));
+}
+
+static weir_status dial(contact *c) {
+    struct sockaddr_un address;
+    socklen_t length = weir_wire_address(c->server, &address);
+    struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    if (setsockopt(c->socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
+        TEMP_FAILURE_RETRY(connect(c->socket, (struct sockaddr *)&address, length)) != 0) {
+        return fail_silent(errno);
+    }
+    c->peer = weir_wire_peer(c->socket);
+    return c->peer < 0 ? fail_silent(EACCES) : WEIR_OK;
+}
+
+static weir_status add(uint64_t server, contact **made) {
+    contact *c = calloc(1, sizeof *c);
+    if (!c) {
+        return FAIL_HOST_MEMORY();
+    }
+    c->server = server;
+    c->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    weir_status status = c->socket < 0 ? fail_silent(errno) : dial(c);
+    if (status != WEIR_OK) {
+        if (c->socket >= 0) {
+            close(c->socket);
+        }
+        free(c);
+        return status;
+    }
+    pthread_mutex_init(&c->turn, NULL);
+    c->next = contacts;
+    *made = contacts = c;
+    return WEIR_OK;
+}
+
+weir_status weir_contact_get(uint64_t server, contact **found) {
+    pthread_mutex_lock(&lock);
+    contact *c = contacts;
+    while (c && (c->server != server || c->broken)) {
+        c = c->next;
+    }
+    weir_status status = c ? WEIR_OK : add(server, &c);
+    if (status == WEIR_OK) {
+        c->references++;
+        *found = c;
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+void weir_contact_drop(contact *c) {
+    pthread_mutex_lock(&lock);
+    if (--c->references == 0) {
+        contact **link = &contacts;
+        while (*link != c) {
+            link = &(*link)->next;
+        }
+        *link = c->next;
+        shutdown(c->socket, SHUT_RDWR); /* A forked child may hold a copy. */
+        close(c->socket);
+        pthread_mutex_destroy(&c->turn);
+        free(c);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+bool weir_contact_is_self(const contact *c) {
+    return c->peer == getpid();
+}
+
+weir_status weir_contact_ask(contact *c, wire_question question, wire_answer *answer,
+                             int *descriptor) {
+    pthread_mutex_lock(&c->turn);
+    errno = ECONNRESET;
+    bool answered = !c->broken && weir_wire_send(c->socket, &question, sizeof question, -1) &&
+                    weir_wire_receive(c->socket, answer, sizeof *answer, descriptor);
+    int error = errno;
+    c->broken = !answered;
+    pthread_mutex_unlock(&c->turn);
+    if (!answered) {
+        return fail_silent(error);
+    }
+    if (answer->status != WEIR_OK) {
+        weir_failure_restore(&answer->failure);
+        return answer->status;
+    }
+    return descriptor && *descriptor < 0
+               ? FAIL(WEIR_IO_ERROR, "this process has no file descriptor left for the import")
+               : WEIR_OK;
+}

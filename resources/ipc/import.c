@@ -1,0 +1,192 @@
+/* Maps another process's block, and lets it go again. */
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "resources/ipc/contact.h"
+#include "src/numbers.h"
+
+typedef struct piece {
+    struct piece *next;
+    uintptr_t address;
+    size_t bytes;
+} piece;
+
+typedef struct import {
+    uintptr_t ptr;
+    contact *exporter;
+    share_token token;
+    bool open; /* The exporter keeps the block for us. */
+    bool closing;
+    int device;
+    uintptr_t reserved;
+    size_t reserved_bytes;
+    piece *pieces;
+} import;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void *imports;
+
+static int compare(const void *a, const void *b) {
+    uintptr_t left = *(const uintptr_t *)a;
+    uintptr_t right = *(const uintptr_t *)b;
+    return (left > right) - (left < right);
+}
+
+static weir_status unmap_pieces(import *i) {
+    while (i->pieces) {
+        piece *p = i->pieces;
+        TRY(weir_driver.unmap(p->address, p->bytes));
+        i->pieces = p->next;
+        free(p);
+    }
+    return WEIR_OK;
+}
+
+/* Undoes as much as was done. An exporter that is gone no longer needs to hear of it. */
+static void dismantle(import *i) {
+    weir_failure failure;
+    weir_failure_save(&failure);
+    if (i->reserved && unmap_pieces(i) == WEIR_OK) {
+        weir_driver.unreserve(i->reserved, i->reserved_bytes);
+    }
+    if (i->open) {
+        wire_answer answer;
+        weir_contact_ask(i->exporter, (wire_question){WIRE_CLOSE, i->token, 0}, &answer, NULL);
+    }
+    if (i->exporter) {
+        weir_contact_drop(i->exporter);
+    }
+    free(i);
+    weir_failure_restore(&failure);
+}
+
+static weir_status place(import *i, const wire_handle *handle, const wire_answer *answer,
+                         driver_pages pages) {
+    if (!i->reserved) {
+        /* The last unit may reach past the range by nearly its whole size. */
+        size_t lead = handle->offset - answer->unit.offset;
+        i->reserved_bytes = round_up(lead + handle->bytes, DRIVER_PAGE) + DRIVER_MOST_PAGES_BYTES;
+        TRY(weir_driver.reserve(i->reserved_bytes, &i->reserved));
+        i->ptr = i->reserved + lead;
+    }
+    piece *p = malloc(sizeof *p);
+    if (!p) {
+        return FAIL_HOST_MEMORY();
+    }
+    *p = (piece){i->pieces, i->ptr - handle->offset + answer->unit.offset, answer->unit.bytes};
+    weir_status status = weir_driver.map(p->address, p->bytes, pages, UINT64_C(1) << i->device);
+    if (status != WEIR_OK) {
+        free(p);
+        return status;
+    }
+    i->pieces = p;
+    return WEIR_OK;
+}
+
+static weir_status map_range(import *i, const wire_handle *handle) {
+    for (uint64_t offset = handle->offset; offset < handle->offset + handle->bytes;) {
+        wire_answer answer;
+        int descriptor = -1;
+        TRY(weir_contact_ask(i->exporter, (wire_question){WIRE_UNIT, i->token, offset}, &answer,
+                             &descriptor));
+        driver_pages pages = 0;
+        weir_status status = weir_driver.pages_import(i->device, descriptor, answer.unit.tag,
+                                                      answer.unit.bytes, &pages);
+        close(descriptor);
+        TRY(status);
+        status = place(i, handle, &answer, pages);
+        weir_driver.pages_release(pages); /* The mapping keeps them. */
+        TRY(status);
+        offset = answer.unit.offset + answer.unit.bytes;
+    }
+    return WEIR_OK;
+}
+
+static weir_status follow(const import *i, const wire_answer *opened, weir_stream stream) {
+    if (weir_contact_is_self(i->exporter)) {
+        return weir_driver.stream_wait_event(stream, opened->event.own);
+    }
+    driver_event event = NULL;
+    TRY(weir_driver.event_open(i->device, &opened->event.name, &event));
+    weir_status status = weir_driver.stream_wait_event(stream, event);
+    weir_driver.event_destroy(event);
+    return status;
+}
+
+static weir_status assemble(import *i, const wire_handle *handle, weir_stream stream) {
+    wire_answer opened;
+    TRY(weir_driver.stream_device(stream, &i->device));
+    TRY(weir_contact_get(handle->server, &i->exporter));
+    TRY(weir_contact_ask(i->exporter, (wire_question){WIRE_OPEN, i->token, 0}, &opened, NULL));
+    i->open = true;
+    TRY(map_range(i, handle));
+    TRY(follow(i, &opened, stream));
+    pthread_mutex_lock(&lock);
+    bool listed = tsearch(i, &imports, compare) != NULL;
+    pthread_mutex_unlock(&lock);
+    return listed ? WEIR_OK : FAIL_HOST_MEMORY();
+}
+
+weir_status weir_ipc_import(const weir_ipc_handle *handle, weir_stream stream, void **ptr,
+                            size_t *bytes) {
+    REQUIRE_ARGUMENT(ptr, "the place for the new pointer");
+    *ptr = NULL;
+    REQUIRE_ARGUMENT(handle, "the handle");
+    wire_handle read;
+    memcpy(&read, handle, sizeof read);
+    if (memcmp(read.magic, WIRE_MAGIC, sizeof WIRE_MAGIC) != 0 || !read.bytes ||
+        (read.offset | read.bytes) > PTRDIFF_MAX) {
+        return FAIL(WEIR_INVALID_ARGUMENT,
+                    "these bytes are not a handle from weir_ipc_export() of this version");
+    }
+    TRY(weir_driver_start());
+    TRY(weir_require_plain_stream(stream, "it cannot wait for another process"));
+    import *i = malloc(sizeof *i);
+    if (!i) {
+        return FAIL_HOST_MEMORY();
+    }
+    *i = (import){.token = read.token};
+    weir_status status = assemble(i, &read, stream);
+    if (status != WEIR_OK) {
+        dismantle(i);
+        return status;
+    }
+    *ptr = (void *)i->ptr;
+    if (bytes) {
+        *bytes = read.bytes;
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_ipc_close(void *ptr) {
+    if (!ptr || process_is_over()) {
+        return WEIR_OK;
+    }
+    uintptr_t key = (uintptr_t)ptr;
+    pthread_mutex_lock(&lock);
+    import *const *node = (import *const *)tfind(&key, &imports, compare);
+    import *i = node && !(*node)->closing ? *node : NULL;
+    if (i) {
+        i->closing = true;
+    }
+    pthread_mutex_unlock(&lock);
+    if (!i) {
+        return FAIL(WEIR_FOREIGN_POINTER, "%p is not an open import", ptr);
+    }
+
+    /* Unmapping waits for nothing, and any stream may have used the range. */
+    weir_status status = weir_driver.device_wait(i->device);
+    status = status == WEIR_OK ? unmap_pieces(i) : status;
+    pthread_mutex_lock(&lock);
+    i->closing = false;
+    if (status == WEIR_OK) {
+        tdelete(&key, &imports, compare);
+    }
+    pthread_mutex_unlock(&lock);
+    TRY(status);
+    dismantle(i);
+    return WEIR_OK;
+}

@@ -1,0 +1,65 @@
+/**
+ * What passes between an exporter and its importers.
+ *
+ * CUDA shares a physical handle as a file descriptor, which only a Unix socket can carry. So the
+ * bytes that users pass name a socket and a share, and the importer asks for the rest. It keeps
+ * the connection, whose end tells the exporter that it has died.
+ */
+#ifndef WEIR_RESOURCES_IPC_WIRE_H
+#define WEIR_RESOURCES_IPC_WIRE_H
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <weir/ipc.h>
+
+#include "src/driver/driver.h"
+
+/** Changes with any struct in this file. */
+#define WIRE_MAGIC "weir/1"
+
+/** Random, so that only the holder of a handle can name a share. */
+typedef struct share_token {
+    uint64_t words[2];
+} share_token;
+
+/** The contents of a weir_ipc_handle. `offset` counts from the share's first page. */
+typedef struct wire_handle {
+    char magic[8];
+    uint64_t server;
+    share_token token;
+    uint64_t offset, bytes;
+} wire_handle;
+
+typedef enum wire_verb { WIRE_OPEN, WIRE_UNIT, WIRE_CLOSE } wire_verb;
+
+typedef struct wire_question {
+    uint64_t verb;
+    share_token token;
+    uint64_t offset; /**< WIRE_UNIT asks for the physical handle here. */
+} wire_question;
+
+typedef struct wire_answer {
+    weir_status status;
+    weir_failure failure;
+    union {
+        struct {
+            driver_event_name name;
+            driver_event own; /**< CUDA will not open an event in the process that made it. */
+        } event;
+        struct {
+            uint64_t offset, bytes, tag;
+        } unit;
+    };
+} wire_answer;
+
+socklen_t weir_wire_address(uint64_t server, struct sockaddr_un *address);
+
+/** The process at the other end, or -1 if it is another user's. */
+pid_t weir_wire_peer(int socket);
+
+/** One whole message, with a descriptor unless that is -1. After false, errno says why. */
+bool weir_wire_send(int socket, const void *message, size_t bytes, int descriptor);
+bool weir_wire_receive(int socket, void *message, size_t bytes, int *descriptor);
+
+#endif

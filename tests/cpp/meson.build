@@ -1,0 +1,19 @@
+thrust_test = custom_target(
+  input: 'test_thrust.cu',
+  output: 'thrust.o',
+  depfile: 'thrust.d',
+  command: nvcc_compile,
+)
+cpp_tests = {
+  'thrust': executable('thrust_gpu', thrust_test, link_language: 'cpp', dependencies: [weir, cuda_runtime]),
+}
+cpp_environment = nvrtc_environment
+if rmm.found()
+  cpp_environment.append('LD_LIBRARY_PATH', packages['rapids_logger'] / 'lib64')
+  cpp_tests += {
+    'rmm': executable('rmm_gpu', 'test_rmm.cpp', override_options: ['cpp_std=c++20'], dependencies: [weir, rmm]),
+  }
+endif
+foreach name, program : cpp_tests
+  test(name, program, env: cpp_environment, suite: 'gpu', is_parallel: false)
+endforeach

@@ -39,6 +39,7 @@ resource_sources = files(
   'pool/fast.c',
   'pool/fences.c',
   'pool/find.c',
+  'pool/gather.c',
   'pool/lanes.c',
   'pool/miss.c',
   'pool/pages.c',

@@ -224,6 +224,39 @@ TEST(a_limit_can_be_lowered_and_brought_back) {
     weir_release(cuda);
 }
 
+/* Each stream is still busy when the host turns to the next, as in any inference server. */
+TEST(streams_that_lag_behind_the_host_share_what_is_idle) {
+    enum { STREAMS = 4, VISITS = 200, LAYERS = 40 };
+    const size_t largest = 16 * MIB;
+    weir_resource *pool = make_pool(0);
+    weir_stream streams[STREAMS] = {rig_stream(), rig_stream(), rig_stream(), rig_stream()};
+    rig_gate *earlier = NULL;
+    uint64_t seed = 3;
+    for (int visit = 0; visit < VISITS; visit++) {
+        weir_stream stream = streams[visit % STREAMS];
+        rig_gate *gate = rig_stall(stream);
+        size_t bytes = largest / 8 * (1 + (next_random(&seed) % 8));
+        void *input = must_alloc(pool, bytes, stream);
+        for (int layer = 0; layer < LAYERS; layer++) {
+            void *output = must_alloc(pool, bytes, stream);
+            rig_write(stream, output, bytes, 1);
+            assert_ok(weir_free(pool, input, bytes, stream));
+            input = output;
+        }
+        assert_ok(weir_free(pool, input, bytes, stream));
+        if (earlier) {
+            rig_open(earlier);
+            assert_ok(weir_stream_wait(streams[(visit - 1) % STREAMS]));
+        }
+        earlier = gate;
+    }
+    /* Two streams are busy at a time, each with two blocks. */
+    assert_in_range(stats_of(pool).peak_held_bytes, 1, 6 * largest);
+    assert_no_faults();
+    destroy_streams(streams, STREAMS);
+    weir_release(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_capped_pool_moves_its_free_pages),
@@ -237,6 +270,7 @@ int main(void) {
         RIG_TEST(realloc_does_not_hold_a_buffer_twice),
         RIG_TEST(streams_that_take_turns_share_their_memory),
         RIG_TEST(a_limit_can_be_lowered_and_brought_back),
+        RIG_TEST(streams_that_lag_behind_the_host_share_what_is_idle),
     };
     return RUN_ON_RIG(tests);
 }

@@ -13,7 +13,7 @@ import hooks
 import programs
 import worker
 
-ROUNDS = 9
+ROUNDS = 7
 RESOLUTION = 0.005
 
 # A fork of one clean process saves importing the frameworks again.
@@ -44,8 +44,8 @@ def compare_program(name: str) -> dict[str, Any]:
         live = memory["weir" if "cupy" in frameworks else "default"]["live"]
         held = {a: found["held"] for a, found in memory.items()}
         searching = {a: workers[a] for a in (allocators[0], allocators[-1])}
-        most = min(max(held[a] for a in searching), 2 * live) + (live // 16)
-        room = ask_all(searching, "smallest_room", live * 15 // 16, most, RESOLUTION)
+        most = max(held[a] for a in searching) + live // 16
+        room = ask_all(searching, "smallest_room", live * 31 // 32, most, RESOLUTION)
     equal = all(found == results["weir"] for found in results.values())
     return {
         "name": name,

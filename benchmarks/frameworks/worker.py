@@ -1,6 +1,7 @@
 """What one process, with one allocator, does when it is asked."""
 
 import gc
+import math
 import time
 from itertools import islice
 from typing import Any
@@ -45,6 +46,7 @@ class Worker:
     def fits(self, room: int) -> bool:
         self.steps = iter(())
         gc.collect()
+        torch._C._cuda_clearCublasWorkspaces()
         torch.cuda.empty_cache()
         cupy.get_default_memory_pool().free_all_blocks()
         cupy.get_default_memory_pool().set_limit(int(room * self.cupy_share))
@@ -59,7 +61,7 @@ class Worker:
     def smallest_room(self, low: int, high: int, resolution: float) -> int | None:
         found = None
         while high - low > resolution * low:
-            middle = (low + high) // 2
+            middle = math.isqrt(low * high)
             if self.fits(middle):
                 found = high = middle
             else:

@@ -14,12 +14,15 @@ weir_status pools_peek(int device, weir_resource **resource) {
 }
 
 weir_status pools_take(int device, weir_resource **resource) {
-    weir_status status = pools_peek(device, resource);
-    weir_resource *first = NULL;
-    if (status == WEIR_OK && !taken[device]) {
-        atomic_compare_exchange_strong(&taken[device], &first, *resource);
+    if ((*resource = pools_taken(device))) {
+        return WEIR_OK;
     }
-    *resource = pools_taken(device);
+    weir_resource *chosen = NULL;
+    weir_status status = weir_get_device_default_resource(WEIR_DEVICE(device), &chosen);
+    if (status == WEIR_OK && atomic_compare_exchange_strong(
+                                 &taken[(unsigned)device % POOLS_MAX_DEVICES], resource, chosen)) {
+        *resource = chosen;
+    }
     return status;
 }
 

@@ -5,106 +5,6 @@
  */
 #include "resources/pool/pool.h"
 
-enum { QUICK_LOOKS = 64 };
-
-typedef struct search {
-    want want; /* Size 0 takes everything. */
-    bool thorough;
-    const weir_stream *waiter; /* If set, takes fenced memory too, and makes this stream wait. */
-} search;
-
-static heap_block *find(lane *l, want w, bool thorough) {
-    return w.size ? weir_heap_find(&l->heap, w.size, w.alignment, thorough) : NULL;
-}
-
-/* Another thread's lane keeps half of a large range, or the two would rob each other without end.
- */
-static heap_range half_of(heap_range part, want w) {
-    uint64_t size = max_of((uint64_t)w.size + w.alignment - 1, part.size / 2);
-    if (size < part.size) {
-        part.start += part.size - size;
-        part.size = (uint32_t)size;
-    }
-    return part;
-}
-
-static bool can_move(lane *to, lane *from, const search *s, bool *must_wait) {
-    if (!heap_reserve(&from->heap) || !heap_reserve(&to->heap) ||
-        (*must_wait &&
-         weir_driver.stream_wait_event(*s->waiter, from->newer.event->handle) != WEIR_OK)) {
-        return false;
-    }
-    *must_wait = false;
-    return true;
-}
-
-/* From this thread's own lanes it takes all that is idle, so that they fit blocks as one heap. */
-static heap_block *take_from(lane *to, lane *from, const search *s) {
-    uint64_t until = s->waiter ? from->newer.epoch : from->passed;
-    bool must_wait = s->waiter != NULL;
-    bool sparing = s->want.size && (s->waiter || from->kind != LANE_STREAM ||
-                                    !pthread_equal(from->thread, pthread_self()));
-    size_t looks = s->thorough ? SIZE_MAX : QUICK_LOOKS;
-    for (heap_block *range = weir_heap_next_down(&from->heap, NULL), *next = NULL;
-         range && looks-- > 0; range = next) {
-        next = weir_heap_next_down(&from->heap, range);
-        heap_range part = weir_heap_part_until(range, until);
-        part = sparing && from->kind == LANE_STREAM ? half_of(part, s->want) : part;
-        if (!part.size) {
-            continue;
-        }
-        if (!can_move(to, from, s, &must_wait)) {
-            break;
-        }
-        weir_heap_remove(&from->heap, range, part);
-        heap_block *merged = weir_heap_insert(&to->heap, part, s->waiter ? to->heap.epoch : 0);
-        if (sparing && heap_fits(merged, s->want.size, s->want.alignment)) {
-            return merged;
-        }
-    }
-    return NULL;
-}
-
-/* Robbing a lane that is making calls this very moment only makes it miss next, unless it lives on
- * other lanes' blocks. */
-static bool is_at_work(const lane *l) {
-    return l->allocations + l->frees != l->calls_at_count && l->allocations >= l->frees;
-}
-
-static heap_block *gather_from(pool *p, lane *from, const search *s) {
-    if (from == p->entered || from->kind == LANE_UNUSED || from->kind == LANE_CAPTURE) {
-        return NULL;
-    }
-    heap_block *range = NULL;
-    lane_visit(p, from);
-    if (s->thorough || !is_at_work(from)) {
-        weir_lane_make_wary(from);
-        if (heap_has_free(&from->heap)) {
-            weir_lane_poll(from);
-        }
-        if (!s->waiter || from->newer.epoch > from->passed) {
-            range = take_from(p->entered, from, s);
-        }
-    }
-    lane_unvisit(p, from);
-    return range;
-}
-
-static heap_block *gather(pool *p, search s) {
-    weir_heap_flush(&p->entered->heap);
-    heap_block *range = find(p->entered, s.want, false);
-    range = range ? range : gather_from(p, p->commons, &s);
-    for (lane *from = p->lanes; from && !range; from = from->next) {
-        range = from == p->commons ? NULL : gather_from(p, from, &s);
-    }
-    return range ? range : find(p->entered, s.want, true);
-}
-
-void weir_pool_gather_idle(pool *p) {
-    gather(p, (search){.thorough = true});
-    weir_lane_poll(p->entered);
-}
-
 static weir_status refuse(pool *p, size_t bytes) {
     weir_stats stats = weir_pool_count(p).stats;
     size_t limit = p->max_bytes;
@@ -163,7 +63,7 @@ static weir_status squeeze(pool *p, want w, const weir_stream *stream, bool supp
     shortage s = {w, supply_refused, false};
     for (effort level = EFFORT_POLL; level < EFFORT_SPENT && !s.hopeless; level++) {
         TRY(weir_pool_settle(p, level));
-        *range = gather(p, (search){w, true, level == EFFORT_POLL ? stream : NULL});
+        *range = weir_pool_gather(p, w, level == EFFORT_POLL ? stream : NULL);
         /* Busy memory that it took can pass on behind this fence, and its own pages can move. */
         if (stream && p->entered->heap.fresh_size) {
             weir_lane_fence(p->entered, *stream);
@@ -198,7 +98,7 @@ weir_status weir_pool_provide(pool *p, want w, size_t bytes, const weir_stream *
         }
     }
     weir_heap_flush(&p->entered->heap);
-    if ((*range = find(p->entered, w, false))) {
+    if ((*range = weir_heap_find(&p->entered->heap, w.size, w.alignment, false))) {
         return WEIR_OK;
     }
     weir_pool_reap(p);
@@ -206,13 +106,13 @@ weir_status weir_pool_provide(pool *p, want w, size_t bytes, const weir_stream *
     if (bytes > excess(p->max_bytes, census.stats.live_bytes)) {
         return refuse(p, bytes);
     }
-    if ((*range = gather(p, (search){.want = w}))) {
+    if ((*range = weir_pool_gather_gently(p, w))) {
         return WEIR_OK;
     }
     if (census.stranded_bytes > p->room_bytes / 4) {
         /* Growing on would fill the card with memory that nobody can use. */
         TRY(weir_pool_settle(p, EFFORT_DEVICES));
-        if ((*range = find(p->entered, w, true))) {
+        if ((*range = weir_heap_find(&p->entered->heap, w.size, w.alignment, true))) {
             return WEIR_OK;
         }
     }

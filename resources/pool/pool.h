@@ -267,13 +267,20 @@ bool weir_lane_strand_resting(pool *p, lane *l);
 weir_status weir_pool_allocate_idle(weir_resource *self, request *r);
 weir_status weir_pool_free_to_rest(weir_resource *self, request *r);
 
+/* gather.c: other lanes' memory. Each gives a free range of the entered lane that fits, or NULL. */
+
+/** For when there is room: takes only idle memory, and none from a lane that is at work. */
+heap_block *weir_pool_gather_gently(pool *p, want w);
+/** Takes from any lane. With a stream it takes fenced memory too, and makes that stream wait. */
+heap_block *weir_pool_gather(pool *p, want w, const weir_stream *waiter);
+/** Moves all idle memory to the entered lane. */
+void weir_pool_gather_idle(pool *p);
+
 /* miss.c and shrink.c: finding memory that the lane lacks, and giving memory back. */
 
 /** Gives a free range of the entered lane that fits. Without a stream, the range is idle. */
 weir_status weir_pool_provide(pool *p, want w, size_t bytes, const weir_stream *stream,
                               heap_block **range);
-/** Moves all idle memory to the entered lane. */
-void weir_pool_gather_idle(pool *p);
 
 /** How far the pool has gone to make memory idle. */
 typedef enum effort { EFFORT_POLL, EFFORT_FENCES, EFFORT_DEVICES, EFFORT_SPENT } effort;

@@ -38,20 +38,22 @@ static weir_status start(int *device_count, device_facts facts[DRIVER_MAX_DEVICE
 }
 
 /* cuCtxSynchronize would invalidate other threads' captures. Freeing memory waits as long, and in
- * relaxed mode leaves them intact. On a full card the memory has to be the host's. */
-static weir_status wait_by_freeing(void) {
-    CUdeviceptr token = 0;
-    if (weir_cu.cuMemAlloc(&token, 1) == CUDA_SUCCESS) {
-        return CU(cuMemFree, token);
+ * relaxed mode leaves them intact. It is the host's, since the card may be full. */
+static weir_status wait_by_freeing(int device) {
+    /* One byte stays in each context, or else CUDA would pin a new page for every wait. */
+    static _Atomic uint64_t anchored[DRIVER_MAX_DEVICES];
+    uint64_t context = weir_cuda_context_id(device);
+    void *token = NULL;
+    if (atomic_exchange(&anchored[device], context) != context) {
+        TRY(CU(cuMemHostAlloc, &token, 1, 0));
     }
-    void *pinned = NULL;
-    TRY(CU(cuMemHostAlloc, &pinned, 1, 0));
-    return CU(cuMemFreeHost, pinned);
+    TRY(CU(cuMemHostAlloc, &token, 1, 0));
+    return CU(cuMemFreeHost, token);
 }
 
 static weir_status device_wait(int device) {
     weir_status status = WEIR_OK;
-    ON_DEVICE(device, status = wait_by_freeing());
+    ON_DEVICE(device, status = wait_by_freeing(device));
     return status;
 }
 

@@ -1,0 +1,184 @@
+/* Brings other lanes' free memory to the entered lane. */
+#include "resources/pool/pool.h"
+
+enum { QUICK_LOOKS = 64 };
+
+#define LEAST_DRAW_BYTES (2 * MIB)
+
+typedef struct search {
+    want want; /* Size 0 takes everything. */
+    bool thorough;
+    const weir_stream *waiter; /* If set, takes fenced memory too, and makes this stream wait. */
+} search;
+
+static heap_block *find(lane *l, want w, bool thorough) {
+    return w.size ? weir_heap_find(&l->heap, w.size, w.alignment, thorough) : NULL;
+}
+
+/* A stream's lane keeps half of a large range, or the two would rob each other without end.
+ */
+static heap_range half_of(heap_range part, want w) {
+    uint64_t size = max_of((uint64_t)w.size + w.alignment - 1, part.size / 2);
+    if (size < part.size) {
+        part.start += part.size - size;
+        part.size = (uint32_t)size;
+    }
+    return part;
+}
+
+static bool can_move(lane *to, lane *from, const search *s, bool *must_wait) {
+    if (!heap_reserve(&from->heap) || !heap_reserve(&to->heap) ||
+        (*must_wait &&
+         weir_driver.stream_wait_event(*s->waiter, from->newer.event->handle) != WEIR_OK)) {
+        return false;
+    }
+    *must_wait = false;
+    return true;
+}
+
+/* Moves ranges, the largest first, until one fits. With size 0 it moves all. */
+static heap_block *take_from(lane *to, lane *from, const search *s) {
+    uint64_t until = s->waiter ? from->newer.epoch : from->passed;
+    bool must_wait = s->waiter != NULL;
+    size_t looks = s->thorough ? SIZE_MAX : QUICK_LOOKS;
+    for (heap_block *range = weir_heap_next_down(&from->heap, NULL), *next = NULL;
+         range && looks-- > 0; range = next) {
+        next = weir_heap_next_down(&from->heap, range);
+        heap_range part = weir_heap_part_until(range, until);
+        part = s->want.size && from->kind == LANE_STREAM ? half_of(part, s->want) : part;
+        if (!part.size) {
+            continue;
+        }
+        if (!can_move(to, from, s, &must_wait)) {
+            break;
+        }
+        weir_heap_remove(&from->heap, range, part);
+        heap_block *merged = weir_heap_insert(&to->heap, part, s->waiter ? to->heap.epoch : 0);
+        if (s->want.size && heap_fits(merged, s->want.size, s->want.alignment)) {
+            return merged;
+        }
+    }
+    return NULL;
+}
+
+/* The range of the commons that fits best, with any free range of ours that ends at its start. */
+static heap_block *best_of_commons(const pool *p, want w, heap_range *part) {
+    const heap *commons = &p->commons->heap;
+    heap_block *best = NULL;
+    uint64_t best_size = UINT64_MAX;
+    size_t looks = QUICK_LOOKS;
+    for (heap_block *range = weir_heap_next_down(commons, NULL); range && looks-- > 0;
+         range = weir_heap_next_down(commons, range)) {
+        const heap_block *ours =
+            range->zone ? NULL
+                        : weir_heap_free_at_edge(&p->entered->heap, range->start, HEAP_CLOSES);
+        uint64_t start = ours ? ours->start : range->start;
+        uint64_t top = range->start + range->size;
+        uint64_t end = round_up(start, w.alignment) + w.size;
+        if (end <= top && top - start < best_size) {
+            best = range;
+            best_size = top - start;
+            *part = heap_range_of(range);
+            part->size = (uint32_t)min_of(
+                max_of(excess(end, range->start), LEAST_DRAW_BYTES / GRANULE), range->size);
+        }
+    }
+    return best;
+}
+
+/*
+ * A stream takes from the commons only what it lacks. More would merge with the blocks that it
+ * frees, and look busy to all others for as long as the stream is behind the host.
+ */
+static heap_block *draw(pool *p, want w) {
+    lane *to = p->entered;
+    lane *from = p->commons;
+    heap_range part = {0};
+    lane_visit(p, from);
+    heap_block *range = to != from && heap_reserve(&from->heap) && heap_reserve(&to->heap)
+                            ? best_of_commons(p, w, &part)
+                            : NULL;
+    if (range) {
+        weir_heap_remove(&from->heap, range, part);
+        range = weir_heap_insert(&to->heap, part, 0);
+    }
+    lane_unvisit(p, from);
+    return range;
+}
+
+/* Robbing a lane that is making calls this very moment only makes it miss next, unless it lives on
+ * other lanes' blocks. */
+static bool is_at_work(const lane *l) {
+    return l->allocations + l->frees != l->calls_at_count && l->allocations >= l->frees;
+}
+
+/* Locks a lane whose memory may be taken, and brings its fences up to date. */
+static bool call_on(pool *p, lane *l, bool insists) {
+    if (l == p->entered || l->kind == LANE_UNUSED || l->kind == LANE_CAPTURE) {
+        return false;
+    }
+    lane_visit(p, l);
+    if (!insists && is_at_work(l)) {
+        lane_unvisit(p, l);
+        return false;
+    }
+    weir_lane_make_wary(l);
+    if (heap_has_free(&l->heap)) {
+        weir_lane_poll(l);
+    }
+    return true;
+}
+
+static heap_block *gather_from(pool *p, lane *from, const search *s) {
+    if (!call_on(p, from, s->thorough)) {
+        return NULL;
+    }
+    bool has_any = !s->waiter || from->newer.epoch > from->passed;
+    heap_block *range = has_any ? take_from(p->entered, from, s) : NULL;
+    lane_unvisit(p, from);
+    return range;
+}
+
+static bool is_own(const lane *l) {
+    return l->kind != LANE_STREAM || pthread_equal(l->thread, pthread_self());
+}
+
+/* Idle memory meets in the commons, and there fits blocks as one heap. */
+static heap_block *pool_and_draw(pool *p, want w, bool own) {
+    for (lane *from = p->lanes; from; from = from->next) {
+        if (from != p->commons && is_own(from) == own && call_on(p, from, false)) {
+            lane_visit(p, p->commons);
+            take_from(p->commons, from, &(search){0});
+            lane_unvisit(p, p->commons);
+            lane_unvisit(p, from);
+        }
+    }
+    return draw(p, w);
+}
+
+/* Other threads' lanes come last, since each would have to miss in turn. */
+heap_block *weir_pool_gather_gently(pool *p, want w) {
+    weir_heap_flush(&p->entered->heap);
+    heap_block *range = find(p->entered, w, false);
+    range = range ? range : pool_and_draw(p, w, true);
+    range = range ? range : pool_and_draw(p, w, false);
+    /* Failing that, it takes all the scraps, since growth builds on them. */
+    range = range ? range : gather_from(p, p->commons, &(search){.want = w});
+    return range ? range : find(p->entered, w, true);
+}
+
+heap_block *weir_pool_gather(pool *p, want w, const weir_stream *waiter) {
+    search s = {w, true, waiter};
+    weir_heap_flush(&p->entered->heap);
+    heap_block *range = find(p->entered, s.want, false);
+    range = range ? range : gather_from(p, p->commons, &s);
+    for (lane *from = p->lanes; from && !range; from = from->next) {
+        range = from == p->commons ? NULL : gather_from(p, from, &s);
+    }
+    return range ? range : find(p->entered, s.want, true);
+}
+
+void weir_pool_gather_idle(pool *p) {
+    weir_pool_gather(p, (want){0}, NULL);
+    weir_lane_poll(p->entered);
+}

@@ -31,7 +31,7 @@ typedef struct key {
 typedef struct entry {
     struct entry *next;
     key key;
-    const void *function;
+    found_kernel kernel;
 } entry;
 
 static entry *_Atomic buckets[BUCKETS];
@@ -61,12 +61,12 @@ static entry *_Atomic *bucket_of(const key *k) {
     return &buckets[(hash * UINT64_C(0x9E3779B97F4A7C15) >> 32) % BUCKETS];
 }
 
-static const void *known(const key *k) {
+static const entry *known(const key *k) {
     const entry *e = *bucket_of(k);
     while (e && memcmp(&e->key, k, sizeof *k) != 0) {
         e = e->next;
     }
-    return e ? e->function : NULL;
+    return e;
 }
 
 static void spell(const kernel_name *name, char text[NAME_BYTES]) {
@@ -94,45 +94,50 @@ static weir_status find_prebuilt(const char *name, const void **function) {
     return FAIL(WEIR_DRIVER_ERROR, "this build of weir lacks the kernel %s", name);
 }
 
-static weir_status add(const key *k, kernel_operators operators, const void **function) {
+static weir_status load(const void *function, struct cudaFuncAttributes *attributes) {
+    return weir_kernel_check(cudaFuncGetAttributes(attributes, function), "loading a kernel");
+}
+
+static weir_status add(const key *k, kernel_operators operators, const entry **added) {
+    enum { HOPPER = 90 };
     char name[NAME_BYTES];
     spell(&k->name, name);
+    const void *function = NULL;
+    struct cudaFuncAttributes attributes;
+    TRY(operators.at[0] || operators.at[1]
+            ? weir_kernel_compile(name, operators, (int)k->device, &function)
+            : find_prebuilt(name, &function));
+    TRY(load(function, &attributes));
     entry *e = malloc(sizeof *e);
     if (!e) {
         return FAIL_HOST_MEMORY();
     }
-    weir_status status = operators.at[0] || operators.at[1]
-                             ? weir_kernel_compile(name, operators, (int)k->device, function)
-                             : find_prebuilt(name, function);
-    if (status != WEIR_OK) {
-        free(e);
-        return status;
-    }
-    *e = (entry){*bucket_of(k), *k, *function};
+    *e = (entry){*bucket_of(k), *k, {function, attributes.ptxVersion >= HOPPER}};
     while (!atomic_compare_exchange_weak(bucket_of(k), &e->next, e)) {
     }
+    *added = e;
     return WEIR_OK;
 }
 
 weir_status weir_kernel_find(const kernel_name *name, kernel_operators operators, int device,
-                             const void **function) {
+                             found_kernel *found) {
     key k = {*name, {id_of(operators.at[0]), id_of(operators.at[1])}, (uint64_t)device};
-    if (likely(*function = known(&k))) {
-        return WEIR_OK;
-    }
+    const entry *e = known(&k);
     /* Threads that share an operator compile it once. A prebuilt kernel waits for no compiler. */
-    if (!k.operators[0] && !k.operators[1]) {
-        return add(&k, operators, function);
+    if (unlikely(!e) && (k.operators[0] || k.operators[1])) {
+        pthread_mutex_lock(&finding);
+        weir_status status = (e = known(&k)) ? WEIR_OK : add(&k, operators, &e);
+        pthread_mutex_unlock(&finding);
+        TRY(status);
+    } else if (unlikely(!e)) {
+        TRY(add(&k, operators, &e));
     }
-    pthread_mutex_lock(&finding);
-    weir_status status = (*function = known(&k)) ? WEIR_OK : add(&k, operators, function);
-    pthread_mutex_unlock(&finding);
-    return status;
+    *found = e->kernel;
+    return WEIR_OK;
 }
 
 static weir_status preload(const void *function) {
-    struct cudaFuncAttributes attributes;
-    return weir_kernel_check(cudaFuncGetAttributes(&attributes, function), "loading a kernel");
+    return load(function, &(struct cudaFuncAttributes){0});
 }
 
 static weir_status preload_radix(radix_kernels kernels) {

@@ -90,11 +90,9 @@ def selections() -> list[str]:
     ]
 
 
-def by_key(rows: int, reduces: str) -> list[str]:
+def by_key(kernel: str, rows: int) -> list[str]:
     operators = [(t, f"plus<{t}>") for t in WRAPPING] + [(t, f"any<{t},1>") for t in NUMBERS]
-    return [
-        f"by_key<{k},equal<{k}>,{t},{op},{rows},{reduces}>" for k in BITS for t, op in operators
-    ]
+    return [f"{kernel}<{k},equal<{k}>,{t},{op},{rows}>" for k in BITS for t, op in operators]
 
 
 def merges() -> list[str]:
@@ -110,8 +108,8 @@ PARTS = {
     "reductions": (["reduce"], reductions()),
     "scans": (["scan"], scans()),
     "selections": (["scan"], selections()),
-    "keyed_scans": (["scan"], by_key(4, "false")),
-    "keyed_reductions": (["scan"], by_key(2, "true")),
+    "keyed_scans": (["keyed"], by_key("scan_by_key", 4)),
+    "keyed_reductions": (["keyed"], by_key("reduce_by_key", 2)),
     "merges": (["merge"], merges()),
 }
 

@@ -23,13 +23,19 @@ typedef struct kernel_operators {
     weir_operator *at[2]; /**< NULL where it is built in, or absent. */
 } kernel_operators;
 
+typedef struct found_kernel {
+    const void *function;
+    bool may_overlap; /**< It waits by itself for the kernel before it, as all do from Hopper on. */
+} found_kernel;
+
 weir_status weir_kernel_find(const kernel_name *name, kernel_operators operators, int device,
-                             const void **function);
+                             found_kernel *found);
 
 typedef struct kernel_grid {
     size_t blocks;
     unsigned threads;
     bool cooperative;
+    bool overlaps; /**< Its launch need not wait for the end of the kernel before it. */
 } kernel_grid;
 
 weir_status weir_kernel_launch(const void *function, kernel_grid grid, weir_stream stream,

@@ -8,6 +8,12 @@ weir_status weir_kernel_check(int cuda_error, const char *what) {
     if (likely(cuda_error == cudaSuccess)) {
         return WEIR_OK;
     }
+    if (cuda_error == cudaErrorNoKernelImageForDevice ||
+        cuda_error == cudaErrorUnsupportedPtxVersion) {
+        return FAIL(WEIR_UNSUPPORTED,
+                    "this build of weir has no kernels for this GPU and driver; it needs Turing or "
+                    "later, and a gpu_arch that names the GPU");
+    }
     return weir_fail(cuda_error == cudaErrorMemoryAllocation ? WEIR_OUT_OF_MEMORY
                                                              : WEIR_DRIVER_ERROR,
                      "%s failed: %s", what, cudaGetErrorString((cudaError_t)cuda_error));
@@ -22,6 +28,13 @@ weir_status weir_kernel_launch(const void *function, kernel_grid grid, weir_stre
     dim3 grid_dim = {(unsigned)grid.blocks, 1, 1};
     dim3 block_dim = {grid.threads, 1, 1};
     void *passed = (void *)arguments;
+    if (grid.overlaps) {
+        cudaLaunchAttribute early = {.id = cudaLaunchAttributeProgrammaticStreamSerialization,
+                                     .val.programmaticStreamSerializationAllowed = 1};
+        cudaLaunchConfig_t config = {grid_dim, block_dim, 0, stream, &early, 1};
+        return weir_kernel_check((int)cudaLaunchKernelExC(&config, function, &passed),
+                                 "a kernel launch");
+    }
     return weir_kernel_check(
         (int)(grid.cooperative
                   ? cudaLaunchCooperativeKernel(function, grid_dim, block_dim, &passed, 0, stream)

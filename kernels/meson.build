@@ -65,6 +65,7 @@ kernel_sources = files('catalog.c', 'compile.c', 'launch.c', 'source.c') + [
     input: [
       'device/arguments.h',
       'device/base.cuh',
+      'device/keyed.cuh',
       'device/map.cuh',
       'device/merge.cuh',
       'device/operators.cuh',

@@ -7,11 +7,10 @@
 
 /* Which header has the kernels whose names start so. */
 static const char *header_for(const char *name) {
-    static const char *const headers[][2] = {{"map", "map"},
-                                             {"reduce", "reduce"},
-                                             {"segmented", "reduce"},
-                                             {"merge", "merge"},
-                                             {"sort", "merge"}};
+    static const char *const headers[][2] = {
+        {"reduce_by_key", "keyed"}, {"scan_by_key", "keyed"}, {"map", "map"},
+        {"reduce", "reduce"},       {"segmented", "reduce"},  {"merge", "merge"},
+        {"sort", "merge"}};
     for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
         if (strncmp(name, headers[i][0], strlen(headers[i][0])) == 0) {
             return headers[i][1];

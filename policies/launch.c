@@ -69,8 +69,11 @@ weir_status weir_job_launch(job *j, const kernel_name *name, size_t blocks, laun
     for (int i = 0; i < 2 && (name->f || name->g); i++) {
         operators.at[i] = j->ops[i] ? j->ops[i]->definition : NULL;
     }
-    const void *function = NULL;
-    TRY(weir_kernel_find(name, operators, j->call.device, &function));
-    return weir_job_launch_function(j, function, (kernel_grid){blocks, KERNEL_THREADS, false},
-                                    turn);
+    found_kernel found;
+    TRY(weir_kernel_find(name, operators, j->call.device, &found));
+    /* A waiting call's first launch has, as a rule, nothing before it. */
+    bool overlaps = found.may_overlap && j->call.identity.mode == STREAM_PLAIN &&
+                    (!j->call.waits || j->call.queued);
+    return weir_job_launch_function(
+        j, found.function, (kernel_grid){blocks, KERNEL_THREADS, .overlaps = overlaps}, turn);
 }

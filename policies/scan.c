@@ -1,4 +1,4 @@
-/* The algorithms on kernels/device/scan.cuh: scans, selection, and work by key. */
+/* The algorithms on scan.cuh and keyed.cuh: scans, selection, and work by key. */
 #include "policies/host/host.h"
 #include "policies/operators.h"
 
@@ -46,7 +46,7 @@ static weir_status by_key(job *j) {
     weir_element key = element_of(j->in[0]);
     weir_element value = element_of(j->in[1]);
     bool reduces = j->result.name;
-    kernel_name name = {reduces ? "by_key<$b,$f,$t,$g,$n,true>" : "by_key<$b,$f,$t,$g,$n,false>",
+    kernel_name name = {reduces ? "reduce_by_key<$b,$f,$t,$g,$n>" : "scan_by_key<$b,$f,$t,$g,$n>",
                         .b = weir_spell_tested(j, key), .f = spell_test(j, "equal<$b>")};
     weir_spell_combiner(j, value, value, &name);
     size_t widest = max_of(key.size, value.size);

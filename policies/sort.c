@@ -26,13 +26,13 @@ static weir_status sort_in_passes(job *j, const sort_arrays *s, const radix_kern
     TRY(weir_job_launch_function(
         j, kernels->count_digits.function,
         (kernel_grid){weir_job_resident_blocks(j, j->count, (size_t)4 * kernels->count_digits.tile),
-                      kernels->count_digits.threads, false},
+                      .threads = kernels->count_digits.threads},
         LAUNCH_EARLY));
     for (size_t pass = 0; pass < passes; pass++) {
         sort_aim(j, sides[pass % 2], sides[1 - (pass % 2)]);
         j->a.numbers[0] = pass;
         TRY(weir_job_launch_function(j, kernels->pass.function,
-                                     (kernel_grid){tiles, kernels->pass.threads, false},
+                                     (kernel_grid){tiles, .threads = kernels->pass.threads},
                                      LAUNCH_EARLY));
     }
     if (passes % 2 && s->value_size) {
@@ -44,11 +44,11 @@ static weir_status sort_in_passes(job *j, const sort_arrays *s, const radix_kern
 static weir_status sort_by_counting(job *j, const sort_arrays *s, size_t blocks, launch_turn turn) {
     kernel_name name = {"sort_by_counting<$a,$b,order<$a>>", weir_spell_ordered(j, s->key),
                         .b = weir_spell_word(s->value_size)};
-    const void *function = NULL;
-    TRY(weir_kernel_find(&name, (kernel_operators){{0}}, j->call.device, &function));
+    found_kernel found;
+    TRY(weir_kernel_find(&name, (kernel_operators){{0}}, j->call.device, &found));
     TRY(weir_job_slots(j, blocks, 1));
-    return weir_job_launch_function(j, function, (kernel_grid){blocks, KERNEL_THREADS, blocks > 1},
-                                    turn);
+    return weir_job_launch_function(
+        j, found.function, (kernel_grid){blocks, KERNEL_THREADS, .cooperative = blocks > 1}, turn);
 }
 
 static weir_status sort_words(job *j, const sort_arrays *s, launch_turn turn) {
@@ -72,8 +72,8 @@ static weir_status sort_words(job *j, const sort_arrays *s, launch_turn turn) {
         return sort_in_passes(j, s, &kernels, turn);
     }
     TRY(weir_call_scratch(&j->call, tiles * RADIX_DIGITS * sizeof(uint16_t), &j->a.scratch));
-    return weir_job_launch_function(j, at_once.function,
-                                    (kernel_grid){tiles, at_once.threads, true}, turn);
+    return weir_job_launch_function(
+        j, at_once.function, (kernel_grid){tiles, at_once.threads, .cooperative = true}, turn);
 }
 
 /* For values that no kernel takes whole: it sorts their indices, and gathers. */

@@ -257,6 +257,10 @@ struct alignas(16) short_arguments {
 };
 
 template <class Algorithm> WEIR_INLINE void enter(const arguments &a) {
+#if __CUDA_ARCH__ >= 900
+    /* A launch that overlaps may start before the kernel ahead of it has ended. */
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
     Algorithm::run(a);
     finish(a);
 }

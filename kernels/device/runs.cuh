@@ -225,6 +225,19 @@ WEIR_INLINE void store_row(void *data, u64 first, u64 count, const run<T, length
             }
             return;
         }
+    } else if constexpr (sizeof(T) == 8 && length == 4 && alignof(T) == 8) {
+        T *to = static_cast<T *>(data) + first;
+        if (reinterpret_cast<u64>(to) % 16 && first + (u64{warp - lane()} * length) <= count) {
+            T below = from_lane_below(values[3], 1);
+            if (lane() > 0) {
+                store_as<u128>(to - 1, run<T, 2>{{below, values[0]}});
+            }
+            store_as<u128>(to + 1, run<T, 2>{{values[1], values[2]}});
+            if (lane() % (warp - 1) == 0) {
+                to[lane() ? 3 : 0] = lane() ? values[3] : values[0];
+            }
+            return;
+        }
     }
     store(data, first, count, values);
 }

@@ -1,5 +1,5 @@
 /**
- * Kernels in which an element's output depends on all before it: scans, selection and by-key work.
+ * Kernels in which an element's output depends on all before it: scans and selection.
  *
  * Each is one pass. A block takes a tile, a warp a stretch of it, and each of a thread's rows is a
  * run, so accesses are wide and adjacent. Tiles come in groups of 256. A tile adds up the totals of
@@ -90,24 +90,35 @@ template <class T, unsigned rows> class tile_scan {
     }
 };
 
-/** The total of all earlier tiles. Blocks start in order, so those are running or done. */
-template <class T, class Op>
-WEIR_INLINE maybe<T> earlier_tiles(const arguments &a, const T &total, const Op &op) {
-    unsigned place = blockIdx.x % threads;
-    bool ends_group = place == threads - 1;
-    if (threadIdx.x == 0 && !ends_group && gridDim.x > 1) {
-        slot<T>(a, blockIdx.x).put(total);
-    }
-    if (blockIdx.x == 0) {
-        return {};
-    }
-    unsigned source = (blockIdx.x < threads ? 0 : blockIdx.x - place - 1) + threadIdx.x;
+WEIR_INLINE bool ends_group() {
+    return blockIdx.x % threads == threads - 1;
+}
+
+/** Folds the slots from the end of the group before up to this tile, which is not the first. */
+template <class T, class Op> WEIR_INLINE maybe<T> fold_group(const arguments &a, const Op &op) {
+    unsigned source =
+        (blockIdx.x < threads ? 0 : (blockIdx.x / threads * threads) - 1) + threadIdx.x;
     maybe<T> prefix;
     if (source < blockIdx.x) {
         prefix = {slot<T>(a, source).await(), true};
     }
-    prefix = fold_block(prefix, op);
-    if (threadIdx.x == 0 && ends_group) {
+    return fold_block(prefix, op);
+}
+
+template <class T> WEIR_INLINE void post_total(const arguments &a, const T &total) {
+    if (threadIdx.x == 0 && !ends_group() && gridDim.x > 1) {
+        slot<T>(a, blockIdx.x).put(total);
+    }
+}
+
+/** The total of all earlier tiles. Blocks start in order, so those are running or done. */
+template <class T, class Op>
+WEIR_INLINE maybe<T> await_earlier(const arguments &a, const T &total, const Op &op) {
+    if (blockIdx.x == 0) {
+        return {};
+    }
+    maybe<T> prefix = fold_group<T>(a, op);
+    if (threadIdx.x == 0 && ends_group()) {
         slot<T>(a, blockIdx.x).put(op(prefix.value, total));
     }
     return prefix;
@@ -144,7 +155,8 @@ template <class In, class T, class Op, unsigned rows> struct scan {
             }
         }
         tile_scan<T, rows> scanned(totals, op);
-        scanned.follow(earlier_tiles(a, scanned.total, op), op);
+        post_total(a, scanned.total);
+        scanned.follow(await_earlier(a, scanned.total, op), op);
         bool exclusive = a.flags & KERNEL_OTHER_FORM;
         scanned.follow({value_of<T>(a), exclusive}, op);
 #pragma unroll
@@ -254,6 +266,7 @@ template <class T, class S, class Marker, unsigned rows> struct select {
             hits[r] = __popc(marks[r]);
         }
         tile_scan<unsigned, rows> scanned(hits, add<unsigned>{});
+        post_total<u64>(a, scanned.total);
         bool partitions = a.flags & KERNEL_PARTITION;
 #pragma unroll
         for (unsigned r = 0; r < rows; r++) {
@@ -269,7 +282,7 @@ template <class T, class S, class Marker, unsigned rows> struct select {
             }
         }
         __syncthreads();
-        maybe<u64> earlier = earlier_tiles<u64>(a, scanned.total, add<u64>{});
+        maybe<u64> earlier = await_earlier<u64>(a, scanned.total, add<u64>{});
         E *out = static_cast<E *>(a.out[0]);
         for (unsigned i = threadIdx.x; i < scanned.total; i += threads) {
             out[earlier.value + i] = staged[i];
@@ -285,127 +298,9 @@ template <class T, class S, class Marker, unsigned rows> struct select {
     }
 };
 
-/** The total since the last head, and how many heads there were. */
-template <class T, class Count> struct keyed {
-    T value;
-    Count heads;
-};
-
-template <class T, class Op> struct restarting {
-    closed<T, Op> op;
-    template <class Count>
-    WEIR_INLINE keyed<T, Count> operator()(const keyed<T, Count> &x,
-                                           const keyed<T, Count> &y) const {
-        return {y.heads ? y.value : op(x.value, y.value), x.heads + y.heads};
-    }
-};
-
-/**
- * Works on the values in in[1], within each stretch of equal keys in in[0]. It scans them into
- * out[1], exclusively in the other form. If it `reduces`, each stretch gives a key and a total.
- */
-template <class K, class Equal, class T, class Op, unsigned rows, bool reduces> struct by_key {
-    static constexpr unsigned length =
-        KERNEL_KEYED_RUN(sizeof(K) > sizeof(T) ? sizeof(K) : sizeof(T), reduces);
-    using tiles = tile<rows, length>;
-    using local = keyed<T, u32>;
-
-    template <class Join>
-    static WEIR_INLINE void emit_totals(const arguments &a, const weir::run<T, length> &x,
-                                        unsigned marks, local sum, u64 earlier_heads, u64 first,
-                                        u64 count, const Join &join) {
-        K *keys_out = static_cast<K *>(a.out[0]) + earlier_heads;
-        T *totals = static_cast<T *>(a.out[1]) + earlier_heads - 1;
-        auto last = static_cast<unsigned>(lesser<u64>(count - 1 - first, length));
-#pragma unroll
-        for (unsigned i = 0; i < length; i++) {
-            if (marks >> i & 1) {
-                keys_out[sum.heads] = static_cast<const K *>(a.in[0])[first + i];
-                if (i > 0 || first > 0) {
-                    totals[sum.heads] = sum.value;
-                }
-            }
-            sum = i <= last ? join(sum, local{x[i], marks >> i & 1}) : sum;
-        }
-        if (last < length) {
-            totals[sum.heads] = sum.value;
-            deliver(a, earlier_heads + sum.heads);
-        }
-    }
-
-    template <class Join>
-    static WEIR_INLINE void emit_scan(const arguments &a, const weir::run<T, length> &x,
-                                      unsigned marks, local sum, u64 first, u64 count,
-                                      const Join &join) {
-        bool exclusive = a.flags & KERNEL_OTHER_FORM;
-        weir::run<T, length> values;
-#pragma unroll
-        for (unsigned i = 0; i < length; i++) {
-            T before = sum.value;
-            bool head = marks >> i & 1;
-            sum = join(sum, local{x[i], head});
-            before = head || !exclusive ? value_of<T>(a) : join.op(value_of<T>(a), before);
-            values.set(i, exclusive ? before : sum.value);
-        }
-        store_row(a.out[1], first, count, values);
-    }
-
-    static WEIR_INLINE void run(const arguments &a) {
-        const heads<Equal> marker(a);
-        const restarting<T, Op> join{closed<T, Op>(a)};
-        u64 count = count_of(a);
-        if (tiles::start() >= count) {
-            if (reduces && blockIdx.x == 0 && threadIdx.x == 0) {
-                deliver(a, u64{0});
-            }
-            return;
-        }
-        weir::run<K, length> keys[rows];
-        weir::run<T, length> x[rows];
-        load<ending::ragged>(keys, a.in[0], tiles::first(), tiles::stride, count);
-        load<ending::ragged>(x, a.in[1], tiles::first(), tiles::stride, count);
-        unsigned marks[rows];
-        local totals[rows];
-#pragma unroll
-        for (unsigned r = 0; r < rows; r++) {
-            marks[r] = marker(keys[r], static_cast<const K *>(a.in[0]),
-                              tiles::first() + (r * tiles::stride), tiles::valid(r, count));
-            totals[r] = {x[r][0], marks[r] & 1};
-#pragma unroll
-            for (unsigned i = 1; i < length; i++) {
-                totals[r] = join(totals[r], local{x[r][i], marks[r] >> i & 1});
-            }
-        }
-        tile_scan<local, rows> scanned(totals, join);
-        /* A scan needs to know only whether there was a head, which fits a smaller slot. */
-        using global = keyed<T, either<reduces, u64, u32>>;
-        auto earlier = earlier_tiles(
-            a, global{scanned.total.value, reduces ? scanned.total.heads : scanned.total.heads > 0},
-            join);
-        scanned.follow({{earlier.value.value, 0}, earlier.has}, join);
-#pragma unroll
-        for (unsigned r = 0; r < rows; r++) {
-            u64 first = tiles::first() + (r * tiles::stride);
-            local sum = scanned.before(r, join).value;
-            if constexpr (!reduces) {
-                emit_scan(a, x[r], marks[r], sum, first, count, join);
-            } else if (first < count) {
-                emit_totals(a, x[r], marks[r], sum, earlier.value.heads, first, count, join);
-            }
-        }
-    }
-};
-
 template <class In, class T, class Op>
 constexpr unsigned sharing<scan<In, T, Op, 8>> = sizeof(T) <= 8 ? 4 : 0;
 template <class T, class S, class Marker> constexpr unsigned sharing<select<T, S, Marker, 6>> = 5;
-template <class K, class Equal, class T, class Op, unsigned rows, bool reduces>
-constexpr unsigned sharing<by_key<K, Equal, T, Op, rows, reduces>> = sizeof(K) > 8 || sizeof(T) > 8
-                                                                         ? 0
-                                                                     : !reduces && sizeof(K) == 4 &&
-                                                                             sizeof(T) == 4
-                                                                         ? 4
-                                                                         : 3;
 
 } // namespace
 } // namespace weir

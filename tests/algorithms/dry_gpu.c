@@ -65,6 +65,12 @@ cudaError_t __wrap_cudaGetKernel(cudaKernel_t *kernel, const void *function) {
     return cudaSuccess;
 }
 
+cudaError_t __wrap_cudaFuncGetAttributes(struct cudaFuncAttributes *attributes,
+                                         const void *function) {
+    *attributes = (struct cudaFuncAttributes){0};
+    return cudaSuccess;
+}
+
 cudaError_t __wrap_cudaThreadExchangeStreamCaptureMode(const enum cudaStreamCaptureMode *mode) {
     return cudaSuccess;
 }

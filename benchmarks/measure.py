@@ -26,6 +26,7 @@ class Subject:
 SUBJECTS = {
     "weir": Subject("weir", "pool"),
     "weir-default": Subject("weir", "default"),
+    "weir-in-rmm": Subject("rmm", "weir"),
     "cudaMallocAsync": Subject("async"),
     "rmm-pool": Subject("rmm", "pool"),
     "rmm-arena": Subject("rmm", "arena"),

@@ -6,6 +6,8 @@ executable(
   dependencies: [log_tools, weir, maths, dependency('dl')],
 )
 executable('bench_room', 'room.c', dependencies: [log_tools, weir])
+executable('bench_start', 'start.c', include_directories: private_includes, dependencies: weir)
+executable('bench_ipc', 'ipc.c', include_directories: private_includes, dependencies: [weir, cuda_runtime])
 shared_module('hook_loop', 'frameworks/hook_loop.c', include_directories: public_includes)
 shared_module('peer_weir', 'peers/weir.c', dependencies: [log_tools, weir])
 shared_module(
@@ -22,19 +24,21 @@ if rmm.found()
     'peers/rmm.cpp',
     include_directories: private_includes,
     override_options: ['cpp_std=c++20'],
-    dependencies: rmm,
-  )
-  executable(
-    'bench_algorithms',
-    custom_target(
-      input: 'peers/thrust.cu',
-      output: 'thrust.o',
-      depfile: 'thrust.d',
-      command: nvcc_compile + rmm_headers + ['--expt-relaxed-constexpr'],
-    ),
-    link_language: 'cpp',
     dependencies: [rmm, weir],
   )
+  foreach name, source : {'bench_algorithms': 'thrust', 'peer_start': 'start'}
+    executable(
+      name,
+      custom_target(
+        input: 'peers' / source + '.cu',
+        output: source + '.o',
+        depfile: source + '.d',
+        command: nvcc_compile + rmm_headers + ['--expt-relaxed-constexpr'],
+      ),
+      link_language: 'cpp',
+      dependencies: [rmm, weir],
+    )
+  endforeach
 endif
 
 if 'torch' in packages and fs.exists(packages['torch'] / 'lib/libc10_cuda.so')

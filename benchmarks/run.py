@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import tables
@@ -27,9 +28,10 @@ LOADS = [
 ]
 OWN_LOADS = ["holes-100", "holes-100k"]
 STACK_LOADS = ["pairs", "pairs-24MiB", "other-stream", "random-1k", "threads-pairs"]
-PARTS = ["allocators", "stacks", "room", "algorithms", "frameworks"]
+PARTS = ["allocators", "stacks", "room", "algorithms", "processes", "frameworks"]
 FRAMEWORK_PACKAGES = ["cupy", "numba", "rmm", "torch", "torchvision", "transformers"]
 ROOM_FACTOR = 1.02
+STARTS = 7
 PATIENT_SECONDS = 120
 
 
@@ -108,6 +110,22 @@ def compare_algorithms(options: argparse.Namespace, report: Record) -> None:
     tables.print_algorithms(report["algorithms"])
 
 
+def compare_processes(options: argparse.Namespace, report: Record) -> None:
+    build = options.build / "benchmarks"
+    report["processes"] = records([str(build / "bench_ipc")], {}, PATIENT_SECONDS)
+    starts: dict[str, Record] = {}
+    for _ in range(STARTS if (build / "peer_start").exists() else 0):
+        for side, program in {"weir": "bench_start", "peer": "peer_start"}.items():
+            began = time.monotonic()
+            (marks,) = records([str(build / program)], {}, PATIENT_SECONDS)
+            for mark, clock in marks.items():
+                row = starts.setdefault(mark, {"call": mark, "weir": [], "peer": []})
+                row[side].append(1e6 * (clock - began))
+                began = clock
+    report["processes"] += starts.values()
+    tables.print_processes(report["processes"])
+
+
 def compare_frameworks(options: argparse.Namespace, report: Record) -> None:
     missing = [name for name in FRAMEWORK_PACKAGES if not folder_of(name)]
     if missing:
@@ -139,6 +157,8 @@ def main() -> None:
         measure_room(options, logs, report)
     if "algorithms" in parts:
         compare_algorithms(options, report)
+    if "processes" in parts:
+        compare_processes(options, report)
     if "frameworks" in parts:
         compare_frameworks(options, report)
     if report["skipped"]:

@@ -153,3 +153,16 @@ def print_hooks(found: dict[str, dict[str, list[float]]]) -> None:
     ]
     heading = ["call", *found, "times faster than RMM"]
     print_table("Nanoseconds for an allocation and its free", heading, rows)
+
+
+def print_processes(found: list[Record]) -> None:
+    rows = [
+        [
+            r["call"],
+            *[f"{statistics.median(r[side]):.0f}" for side in ("weir", "peer")],
+            show_ratio(ratio(r["peer"], r["weir"])),
+        ]
+        for r in found
+    ]
+    title = "Microseconds, beside CUDA's IPC calls, and beside a new process with RMM and Thrust"
+    print_table(title, ["call", "weir", "peer", "times faster"], rows)

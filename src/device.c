@@ -12,7 +12,7 @@ weir_status weir_driver_resolve(weir_device device, int *ordinal) {
     return device || weir_driver_devices == 1 ? WEIR_OK : weir_driver.current_device(ordinal);
 }
 
-weir_status weir_device_count(int *count) {
+weir_status weir_get_device_count(int *count) {
     REQUIRE_ARGUMENT(count, "the place for the count");
     *count = 0;
     TRY(weir_driver_start());
@@ -20,7 +20,7 @@ weir_status weir_device_count(int *count) {
     return WEIR_OK;
 }
 
-weir_status weir_current_device(int *ordinal) {
+weir_status weir_get_current_device(int *ordinal) {
     REQUIRE_ARGUMENT(ordinal, "the place for the ordinal");
     return weir_driver_resolve(0, ordinal);
 }

@@ -49,6 +49,7 @@ on_both = [
   'memory',
   'ordering',
   'random',
+  'soak',
 ]
 foreach name : on_both + ['costs', 'failures', 'heap', 'threads']
   source = 'test_' + name + '.c'
@@ -76,7 +77,6 @@ program_environment = nvrtc_environment
 program_environment.set('PYTHONDONTWRITEBYTECODE', '1')
 program_environment.prepend('PYTHONPATH', meson.current_source_dir())
 program_environment.set('NVCC', nvcc.full_path())
-program_environment.set('MESON', find_program('meson').full_path())
 program_environment.set('SANITIZERS', sanitizers == 'none' ? '' : '-fsanitize=' + sanitizers)
 foreach name, backends : {
   'command': ['host', 'cuda'],

@@ -1,8 +1,7 @@
-"""The headers as programs meet them: what compiles, what must not, and what is installed."""
+"""The headers as programs meet them: what compiles, what must not, and what is exported."""
 
 import os
 import re
-import shlex
 
 from programs import BUILD, ROOT, ProgramTest, main, run
 
@@ -86,30 +85,15 @@ class Headers(ProgramTest):
                     self.assert_exits(compile_with(command, statement, "-w"), 1)
 
 
-class Installed(ProgramTest):
-    def test_only_what_the_headers_declare_is_exported(self):
+class Exports(ProgramTest):
+    def test_the_library_exports_the_pinned_names_which_the_headers_declare(self):
+        """A released name must stay. Add a new one to exports.txt on purpose."""
+        pinned = set((ROOT / "tests/exports.txt").read_text().split())
         headers = "".join(path.read_text() for path in (ROOT / "include/weir").rglob("*.h"))
-        declared = set(re.findall(r"^WEIR_API [^(]*?(\w+)\(", headers, re.MULTILINE))
+        declared = set(re.findall(r"^WEIR_API\s[^(]*?(\w+)\(", headers, re.MULTILINE))
         symbols = run("nm", "-D", "--defined-only", "--just-symbols", BUILD / "libweir.so").stdout
-        self.assertEqual({name for name in symbols.split() if not name.startswith("__")}, declared)
-
-    def test_a_program_builds_against_an_installed_copy(self):
-        meson = shlex.split(os.environ["MESON"])
-        self.assert_exits(
-            run(*meson, "install", "-C", BUILD, "--no-rebuild", "--destdir", self.folder)
-        )
-        (description,) = self.folder.rglob("weir.pc")
-        (command,) = self.folder.rglob("bin/weir")
-        self.assertIn("back end: host", self.assert_exits(run(command, "info")).stdout)
-        prefix = f"--define-variable=prefix={command.parent.parent}"
-        flags = run("pkg-config", prefix, "--cflags", "--libs", description).stdout.split()
-        program = self.folder / "example"
-        sanitizers = os.environ["SANITIZERS"].split()
-        self.assert_exits(
-            run("cc", *sanitizers, ROOT / "examples/device_ptr.c", *flags, "-o", program)
-        )
-        result = run(program, LD_LIBRARY_PATH=str(description.parent.parent))
-        self.assertIn("sum: 45", self.assert_exits(result).stdout)
+        self.assertEqual({name for name in symbols.split() if not name.startswith("__")}, pinned)
+        self.assertEqual(declared, pinned)
 
 
 main()

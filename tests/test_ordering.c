@@ -371,7 +371,7 @@ TEST(a_retired_lane_keeps_its_busy_memory_from_reuse) {
 
 TEST(pools_on_two_devices_leave_the_current_one_alone) {
     int devices = 0;
-    assert_ok(weir_device_count(&devices));
+    assert_ok(weir_get_device_count(&devices));
     if (devices < 2) {
         skip();
     }

@@ -9,7 +9,7 @@ int command_info(int argc, char **argv) {
         return command_fail("info takes no arguments, and got \"%s\"", argv[1]);
     }
     int count = 0;
-    if (!command_start_backend() || weir_device_count(&count) != WEIR_OK) {
+    if (!command_start_backend() || weir_get_device_count(&count) != WEIR_OK) {
         return EXIT_BAD_INPUT;
     }
     printf("weir %s\nback end: %s\n", weir_version(), command_backend_name());

@@ -16,6 +16,8 @@
 #include <rmm/mr/statistics_resource_adaptor.hpp>
 #include <rmm/mr/tracking_resource_adaptor.hpp>
 
+#include <weir/rmm.hpp>
+
 #include "benchmarks/subject.h"
 
 namespace {
@@ -49,6 +51,14 @@ std::string value_in(std::string_view text) {
 allocator make(std::string_view variant) {
     namespace mr = rmm::mr;
     size_t bytes = rmm::percent_of_free_device_memory(50);
+    if (variant == "weir") {
+        /* Behind the type-erased handle through which RMM calls its current resource. */
+        weir_resource *pool = nullptr;
+        weir::check(weir_pool_create(nullptr, nullptr, &pool));
+        const weir::rmm_resource resource(pool);
+        weir_release(pool);
+        return wrap(new cuda::mr::any_resource<cuda::mr::device_accessible>(resource));
+    }
     if (variant == "arena") {
         return wrap(new mr::arena_memory_resource(mr::cuda_memory_resource{}, bytes));
     }

@@ -37,6 +37,7 @@
 #include <thrust/transform_reduce.h>
 #include <thrust/unique.h>
 
+#include <weir/thrust.hpp>
 #include <weir/weir.h>
 
 namespace {
@@ -200,6 +201,7 @@ template <class T> void reducing(const contest &race, arrays<T> a, const own_ope
     if (race.words.empty() && ours[0] != theirs) {
         must(weir_fail(WEIR_DRIVER_ERROR, "the sums of %zu %s differ", n, race.type.c_str()));
     }
+    RACE("Thrust on weir::thrust_policy", (theirs = thrust::reduce(weir::thrust_policy(p), x, x + n), WEIR_OK), theirs = thrust::reduce(e, x, x + n));
     RACE("reduce, own", weir_reduce(p, x, n, own.add, 0, ours), theirs = thrust::reduce(e, x, x + n));
     RACE("reduce max", weir_reduce(p, x, n, WEIR_MAX, 0, ours), theirs = thrust::reduce(e, x, x + n, T{}, cuda::maximum<T>{}));
     RACE("transform_reduce, own", weir_transform_reduce(p, x, n, own.twice, WEIR_PLUS, 0, ours), theirs = thrust::transform_reduce(e, x, x + n, twice<T>{}, T{}, cuda::std::plus<T>{}));

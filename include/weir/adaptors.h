@@ -16,7 +16,8 @@ WEIR_API weir_status weir_shutdown_tolerant_create(weir_resource *upstream,
                                                    weir_resource **resource);
 
 typedef struct weir_logging_options {
-    const char *path;         /**< Required. The file is created or emptied. */
+    /** Required. The file is created or emptied. If another log has it open, ".pidN" is added. */
+    const char *path;
     uint64_t flush_each_line; /**< Nonzero writes every line at once, so that a crash keeps it. */
 } weir_logging_options;
 
@@ -79,10 +80,10 @@ typedef struct weir_failure_callback_options {
  */
 #define weir_failure_callback_create(...) \
     weir_failure_callback_create_sized(sizeof(weir_failure_callback_options), __VA_ARGS__)
-WEIR_API weir_status weir_failure_callback_create_sized(size_t options_size,
-                                                        weir_resource *upstream,
-                                                        const weir_failure_callback_options *opts,
-                                                        weir_resource **resource);
+WEIR_API
+weir_status weir_failure_callback_create_sized(size_t options_size, weir_resource *upstream,
+                                               const weir_failure_callback_options *options,
+                                               weir_resource **resource);
 
 /**
  * Creates a resource that asks `second` when `first` is out of memory. Both must be of one device.

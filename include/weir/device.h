@@ -22,10 +22,10 @@ WEIR_API weir_status weir_set_backend(weir_backend backend);
 /** Starts the back end if need be, and says which it is. */
 WEIR_API weir_status weir_get_backend(weir_backend *backend);
 
-WEIR_API weir_status weir_device_count(int *count);
+WEIR_API weir_status weir_get_device_count(int *count);
 
 /** The CUDA ordinal of the calling thread's current device. */
-WEIR_API weir_status weir_current_device(int *ordinal);
+WEIR_API weir_status weir_get_current_device(int *ordinal);
 
 /** Waits for all streams of a device. Unlike `cudaDeviceSynchronize`, it breaks no capture. */
 WEIR_API weir_status weir_device_wait(weir_device device);

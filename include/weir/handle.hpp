@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include <weir/resource.h>
+#include <weir/weir.h>
 
 namespace weir {
 

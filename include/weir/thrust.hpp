@@ -6,7 +6,6 @@
 #include <thrust/pair.h>
 #include <thrust/system/cuda/execution_policy.h>
 
-#include <weir/device_ptr.h>
 #include <weir/handle.hpp>
 
 namespace weir {

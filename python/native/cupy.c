@@ -92,7 +92,7 @@ static PyObject *wrap(void *ptr, PyObject *size, PyObject *owner, PyObject *devi
 static PyObject *allocate(PyObject *self, PyObject *request) {
     (void)self;
     int ordinal = 0;
-    weir_status status = weir_current_device(&ordinal);
+    weir_status status = weir_get_current_device(&ordinal);
     if (status != WEIR_OK) {
         return native_raise(status);
     }

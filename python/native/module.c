@@ -57,7 +57,7 @@ FUNCTION(version) {
 FUNCTION(current_device) {
     int device = 0;
     PARSE("");
-    CALL(weir_current_device(&device));
+    CALL(weir_get_current_device(&device));
     return PyLong_FromLong(device);
 }
 

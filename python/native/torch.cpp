@@ -123,7 +123,7 @@ int memcpy_async(allocator * /*self*/, void *to, int to_device, const void *from
 
 int current_device() {
     int device = 0;
-    check(weir_current_device(&device));
+    check(weir_get_current_device(&device));
     return device;
 }
 

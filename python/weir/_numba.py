@@ -57,6 +57,10 @@ class _Manager(cuda.HostOnlyCUDAMemoryManager):  # type: ignore[misc]
         for ptr in batch:
             _native.free_sync(self._device, ptr)
 
+    def reset(self) -> None:
+        super().reset()
+        self._release()
+
     def memalloc(self, size: int) -> _Pointer:
         try:
             ptr = _native.alloc_sync(self._device, size)

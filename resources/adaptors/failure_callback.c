@@ -34,14 +34,14 @@ static weir_status retrier_resize(weir_resource *self, request *r, size_t new_by
 }
 
 weir_status weir_failure_callback_create_sized(size_t options_size, weir_resource *upstream,
-                                               const weir_failure_callback_options *opts,
+                                               const weir_failure_callback_options *options,
                                                weir_resource **resource) {
     static const resource_ops ops = {.allocate = retrier_allocate,
                                      .free = pass_free,
                                      .destroy = weir_adaptor_destroy,
                                      .resize = retrier_resize};
     weir_failure_callback_options chosen;
-    TRY(weir_read_options(&chosen, sizeof chosen, opts, options_size, resource));
+    TRY(weir_read_options(&chosen, sizeof chosen, options, options_size, resource));
     REQUIRE_ARGUMENT(chosen.callback, "the callback");
     TRY(weir_adaptor_create(sizeof(retrier), &ops, upstream, resource));
     ((retrier *)*resource)->options = chosen;

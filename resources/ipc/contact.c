@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,6 +16,8 @@ struct contact {
     int socket;
     pid_t peer;
     pthread_mutex_t turn;
+    pthread_mutex_t units_lock; /* Taken before `turn`. */
+    void *units;
     /* A late answer would pass for the next question's. The socket stays open all the same, since
      * its end would give up the blocks that are still imported. */
     atomic_bool broken;
@@ -61,6 +64,7 @@ static weir_status add(uint64_t server, contact **made) {
         return status;
     }
     pthread_mutex_init(&c->turn, NULL);
+    pthread_mutex_init(&c->units_lock, NULL);
     c->next = contacts;
     *made = contacts = c;
     return WEIR_OK;
@@ -92,6 +96,7 @@ void weir_contact_drop(contact *c) {
         shutdown(c->socket, SHUT_RDWR); /* A forked child may hold a copy. */
         close(c->socket);
         pthread_mutex_destroy(&c->turn);
+        pthread_mutex_destroy(&c->units_lock);
         free(c);
     }
     pthread_mutex_unlock(&lock);
@@ -120,4 +125,60 @@ weir_status weir_contact_ask(contact *c, wire_question question, wire_answer *an
     return descriptor && *descriptor < 0
                ? FAIL(WEIR_IO_ERROR, "this process has no file descriptor left for the import")
                : WEIR_OK;
+}
+
+static weir_status import_unit(contact *c, int device, wire_question question,
+                               driver_pages *pages) {
+    wire_answer answer;
+    int descriptor = -1;
+    question.verb = WIRE_EXPORT;
+    TRY(weir_contact_ask(c, question, &answer, &descriptor));
+    weir_status status =
+        weir_driver.pages_import(device, descriptor, answer.unit.tag, answer.unit.bytes, pages);
+    close(descriptor);
+    return status;
+}
+
+static weir_status add_unit(contact *c, int device, wire_question question, uint64_t id,
+                            contact_unit **made) {
+    contact_unit *unit = malloc(sizeof *unit);
+    if (!unit) {
+        return FAIL_HOST_MEMORY();
+    }
+    *unit = (contact_unit){.id = id};
+    weir_status status = import_unit(c, device, question, &unit->pages);
+    if (status == WEIR_OK && !tsearch(unit, &c->units, weir_wire_compare_numbers)) {
+        weir_driver.pages_release(unit->pages);
+        status = FAIL_HOST_MEMORY();
+    }
+    if (status != WEIR_OK) {
+        free(unit);
+        return status;
+    }
+    *made = unit;
+    return WEIR_OK;
+}
+
+weir_status weir_contact_get_unit(contact *c, int device, wire_question question, uint64_t id,
+                                  contact_unit **found) {
+    pthread_mutex_lock(&c->units_lock);
+    contact_unit *const *node =
+        (contact_unit *const *)tfind(&id, &c->units, weir_wire_compare_numbers);
+    *found = node ? *node : NULL;
+    weir_status status = node ? WEIR_OK : add_unit(c, device, question, id, found);
+    if (status == WEIR_OK) {
+        (*found)->references++;
+    }
+    pthread_mutex_unlock(&c->units_lock);
+    return status;
+}
+
+void weir_contact_drop_unit(contact *c, contact_unit *unit) {
+    pthread_mutex_lock(&c->units_lock);
+    if (--unit->references == 0) {
+        tdelete(unit, &c->units, weir_wire_compare_numbers);
+        weir_driver.pages_release(unit->pages);
+        free(unit);
+    }
+    pthread_mutex_unlock(&c->units_lock);
 }

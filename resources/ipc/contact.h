@@ -14,4 +14,17 @@ bool weir_contact_is_self(const contact *c);
 weir_status weir_contact_ask(contact *c, wire_question question, wire_answer *answer,
                              int *descriptor);
 
+/** An imported physical handle. Each takes a millisecond, so blocks that lie in one share it. */
+typedef struct contact_unit {
+    uint64_t id;
+    driver_pages pages;
+    size_t references;
+} contact_unit;
+
+/** Gets the unit that an answer to `question`, a WIRE_UNIT, has described. */
+weir_status weir_contact_get_unit(contact *c, int device, wire_question question, uint64_t id,
+                                  contact_unit **found);
+/** Call it before the share is closed. */
+void weir_contact_drop_unit(contact *c, contact_unit *unit);
+
 #endif

@@ -3,7 +3,6 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "resources/ipc/contact.h"
 #include "src/numbers.h"
@@ -12,6 +11,7 @@ typedef struct piece {
     struct piece *next;
     uintptr_t address;
     size_t bytes;
+    contact_unit *unit;
 } piece;
 
 typedef struct import {
@@ -29,17 +29,12 @@ typedef struct import {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *imports;
 
-static int compare(const void *a, const void *b) {
-    uintptr_t left = *(const uintptr_t *)a;
-    uintptr_t right = *(const uintptr_t *)b;
-    return (left > right) - (left < right);
-}
-
 static weir_status unmap_pieces(import *i) {
     while (i->pieces) {
         piece *p = i->pieces;
         TRY(weir_driver.unmap(p->address, p->bytes));
         i->pieces = p->next;
+        weir_contact_drop_unit(i->exporter, p->unit);
         free(p);
     }
     return WEIR_OK;
@@ -64,7 +59,7 @@ static void dismantle(import *i) {
 }
 
 static weir_status place(import *i, const wire_handle *handle, const wire_answer *answer,
-                         driver_pages pages) {
+                         contact_unit *unit) {
     if (!i->reserved) {
         /* The last unit may reach past the range by nearly its whole size. */
         size_t lead = handle->offset - answer->unit.offset;
@@ -76,8 +71,10 @@ static weir_status place(import *i, const wire_handle *handle, const wire_answer
     if (!p) {
         return FAIL_HOST_MEMORY();
     }
-    *p = (piece){i->pieces, i->ptr - handle->offset + answer->unit.offset, answer->unit.bytes};
-    weir_status status = weir_driver.map(p->address, p->bytes, pages, UINT64_C(1) << i->device);
+    *p =
+        (piece){i->pieces, i->ptr - handle->offset + answer->unit.offset, answer->unit.bytes, unit};
+    weir_status status =
+        weir_driver.map(p->address, p->bytes, unit->pages, UINT64_C(1) << i->device);
     if (status != WEIR_OK) {
         free(p);
         return status;
@@ -89,17 +86,15 @@ static weir_status place(import *i, const wire_handle *handle, const wire_answer
 static weir_status map_range(import *i, const wire_handle *handle) {
     for (uint64_t offset = handle->offset; offset < handle->offset + handle->bytes;) {
         wire_answer answer;
-        int descriptor = -1;
-        TRY(weir_contact_ask(i->exporter, (wire_question){WIRE_UNIT, i->token, offset}, &answer,
-                             &descriptor));
-        driver_pages pages = 0;
-        weir_status status = weir_driver.pages_import(i->device, descriptor, answer.unit.tag,
-                                                      answer.unit.bytes, &pages);
-        close(descriptor);
-        TRY(status);
-        status = place(i, handle, &answer, pages);
-        weir_driver.pages_release(pages); /* The mapping keeps them. */
-        TRY(status);
+        wire_question question = {WIRE_UNIT, i->token, offset};
+        contact_unit *unit = NULL;
+        TRY(weir_contact_ask(i->exporter, question, &answer, NULL));
+        TRY(weir_contact_get_unit(i->exporter, i->device, question, answer.unit.id, &unit));
+        weir_status status = place(i, handle, &answer, unit);
+        if (status != WEIR_OK) {
+            weir_contact_drop_unit(i->exporter, unit);
+            return status;
+        }
         offset = answer.unit.offset + answer.unit.bytes;
     }
     return WEIR_OK;
@@ -125,7 +120,7 @@ static weir_status assemble(import *i, const wire_handle *handle, weir_stream st
     TRY(map_range(i, handle));
     TRY(follow(i, &opened, stream));
     pthread_mutex_lock(&lock);
-    bool listed = tsearch(i, &imports, compare) != NULL;
+    bool listed = tsearch(i, &imports, weir_wire_compare_numbers) != NULL;
     pthread_mutex_unlock(&lock);
     return listed ? WEIR_OK : FAIL_HOST_MEMORY();
 }
@@ -167,7 +162,7 @@ weir_status weir_ipc_close(void *ptr) {
     }
     uintptr_t key = (uintptr_t)ptr;
     pthread_mutex_lock(&lock);
-    import *const *node = (import *const *)tfind(&key, &imports, compare);
+    import *const *node = (import *const *)tfind(&key, &imports, weir_wire_compare_numbers);
     import *i = node && !(*node)->closing ? *node : NULL;
     if (i) {
         i->closing = true;
@@ -183,7 +178,7 @@ weir_status weir_ipc_close(void *ptr) {
     pthread_mutex_lock(&lock);
     i->closing = false;
     if (status == WEIR_OK) {
-        tdelete(&key, &imports, compare);
+        tdelete(&key, &imports, weir_wire_compare_numbers);
     }
     pthread_mutex_unlock(&lock);
     TRY(status);

@@ -33,7 +33,7 @@ static weir_status open_first(void **openings, share_token token, wire_answer *a
     *o = (opening){.token = token};
     weir_status status = weir_share_open(token, &o->share, answer);
     o->count = status == WEIR_OK;
-    if (status == WEIR_OK && !tsearch(o, openings, weir_token_compare)) {
+    if (status == WEIR_OK && !tsearch(o, openings, weir_wire_compare_tokens)) {
         status = FAIL_HOST_MEMORY();
     }
     if (status != WEIR_OK) {
@@ -45,14 +45,16 @@ static weir_status open_first(void **openings, share_token token, wire_answer *a
 static weir_status answer_one(void **openings, const wire_question *question, wire_answer *answer,
                               int *descriptor) {
     REQUIRE_RUNNING();
-    opening *const *found = (opening *const *)tfind(&question->token, openings, weir_token_compare);
+    opening *const *found =
+        (opening *const *)tfind(&question->token, openings, weir_wire_compare_tokens);
     if (!found) {
         return question->verb == WIRE_OPEN ? open_first(openings, question->token, answer)
                                            : FAIL(WEIR_INVALID_ARGUMENT, "the block is not open");
     }
     opening *o = *found;
-    if (question->verb == WIRE_UNIT) {
-        return weir_share_unit(o->share, question->offset, answer, descriptor);
+    if (question->verb == WIRE_UNIT || question->verb == WIRE_EXPORT) {
+        return weir_share_unit(o->share, question->offset, answer,
+                               question->verb == WIRE_EXPORT ? descriptor : NULL);
     }
     if (question->verb == WIRE_OPEN) {
         TRY(weir_share_open(o->token, &o->share, answer));
@@ -61,7 +63,7 @@ static weir_status answer_one(void **openings, const wire_question *question, wi
     }
     weir_share_close(o->share);
     if (--o->count == 0) {
-        tdelete(o, openings, weir_token_compare);
+        tdelete(o, openings, weir_wire_compare_tokens);
         end_opening(o);
     }
     return WEIR_OK;

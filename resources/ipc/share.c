@@ -22,10 +22,6 @@ struct share {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *offered;
 
-int weir_token_compare(const void *a, const void *b) {
-    return memcmp(a, b, sizeof(share_token));
-}
-
 static bool has_event(const share *s) {
     return s->event && s->context == weir_driver.context_id(s->device);
 }
@@ -57,7 +53,7 @@ static weir_status record(share *s, weir_stream stream) {
         s->context = weir_driver.context_id(s->device);
     }
     TRY(weir_driver.event_record(s->event, stream));
-    return tsearch(s, &offered, weir_token_compare) ? WEIR_OK : FAIL_HOST_MEMORY();
+    return tsearch(s, &offered, weir_wire_compare_tokens) ? WEIR_OK : FAIL_HOST_MEMORY();
 }
 
 weir_status weir_share_offer(share *s, weir_stream stream, wire_handle *handle) {
@@ -71,7 +67,7 @@ weir_status weir_share_offer(share *s, weir_stream stream, wire_handle *handle) 
 
 void weir_share_revoke(share *s) {
     pthread_mutex_lock(&lock);
-    tdelete(s, &offered, weir_token_compare);
+    tdelete(s, &offered, weir_wire_compare_tokens);
     pthread_mutex_unlock(&lock);
 }
 
@@ -88,7 +84,7 @@ void weir_share_destroy(share *s) {
 }
 
 static weir_status open_locked(share_token token, share **opened, wire_answer *answer) {
-    share *const *found = (share *const *)tfind(&token, &offered, weir_token_compare);
+    share *const *found = (share *const *)tfind(&token, &offered, weir_wire_compare_tokens);
     if (!found) {
         return FAIL(WEIR_INVALID_ARGUMENT, "the exporter has freed this block");
     }
@@ -124,7 +120,9 @@ weir_status weir_share_unit(const share *s, uint64_t offset, wire_answer *answer
     }
     answer->unit.offset = unit->offset;
     answer->unit.bytes = unit->bytes;
-    return weir_driver.pages_export(unit->pages, descriptor, &answer->unit.tag);
+    answer->unit.id = unit->pages;
+    return descriptor ? weir_driver.pages_export(unit->pages, descriptor, &answer->unit.tag)
+                      : WEIR_OK;
 }
 
 void weir_share_close(share *s) {

@@ -30,9 +30,6 @@ weir_status weir_share_open(share_token token, share **opened, wire_answer *answ
 weir_status weir_share_unit(const share *s, uint64_t offset, wire_answer *answer, int *descriptor);
 void weir_share_close(share *s);
 
-/** Orders structs that begin with a token, for tsearch(). */
-int weir_token_compare(const void *a, const void *b);
-
 /** server.c: starts to answer importers if need be, and gives the socket's name. */
 weir_status weir_share_server(uint64_t *server);
 

@@ -13,6 +13,14 @@ typedef union envelope {
     char bytes[CMSG_SPACE(sizeof(int))];
 } envelope;
 
+int weir_wire_compare_tokens(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(share_token));
+}
+
+int weir_wire_compare_numbers(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(uint64_t));
+}
+
 socklen_t weir_wire_address(uint64_t server, struct sockaddr_un *address) {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     int length =

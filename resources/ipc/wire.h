@@ -31,12 +31,17 @@ typedef struct wire_handle {
     uint64_t offset, bytes;
 } wire_handle;
 
-typedef enum wire_verb { WIRE_OPEN, WIRE_UNIT, WIRE_CLOSE } wire_verb;
+typedef enum wire_verb {
+    WIRE_OPEN,
+    WIRE_UNIT,   /**< Describes the physical handle at `offset`. */
+    WIRE_EXPORT, /**< The same, with a descriptor for it. */
+    WIRE_CLOSE
+} wire_verb;
 
 typedef struct wire_question {
     uint64_t verb;
     share_token token;
-    uint64_t offset; /**< WIRE_UNIT asks for the physical handle here. */
+    uint64_t offset;
 } wire_question;
 
 typedef struct wire_answer {
@@ -49,9 +54,14 @@ typedef struct wire_answer {
         } event;
         struct {
             uint64_t offset, bytes, tag;
+            uint64_t id; /**< No other unit has it while a share with this one is open. */
         } unit;
     };
 } wire_answer;
+
+/** For tsearch(), over structs that begin with a token, or with a 64-bit number. */
+int weir_wire_compare_tokens(const void *a, const void *b);
+int weir_wire_compare_numbers(const void *a, const void *b);
 
 socklen_t weir_wire_address(uint64_t server, struct sockaddr_un *address);
 

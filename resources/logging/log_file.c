@@ -3,12 +3,15 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { LINE_BYTES = 128, FLUSH_BYTES = 256 << 10 };
+enum { SUFFIX_BYTES = 16, LINE_BYTES = 128, FLUSH_BYTES = 256 << 10 };
 
 struct log_file {
     bool failing;
@@ -147,11 +150,35 @@ void weir_log_append(log_file *log, const log_event *event, uint64_t ns) {
     }
 }
 
+/* Empties a file, unless another log is being written to it. Returns -1 and sets errno if it fails.
+ */
+static int claim_file(const char *path) {
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    struct stat about;
+    if (descriptor < 0 || fstat(descriptor, &about) != 0 || !S_ISREG(about.st_mode)) {
+        return descriptor;
+    }
+    if ((flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+        ftruncate(descriptor, 0) != 0) {
+        int error = errno;
+        close(descriptor);
+        errno = error;
+        return -1;
+    }
+    return descriptor;
+}
+
 static weir_status start_file(log_file *log) {
     static const char header[] = "Thread,Time,Action,Pointer,Size,Stream\n";
-    log->descriptor = open(log->path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
+    log->descriptor = claim_file(log->path);
+    /* The workers of one job all get the same path. */
+    if (log->descriptor < 0 && errno == EWOULDBLOCK) {
+        (void)snprintf(strchr(log->path, 0), SUFFIX_BYTES, ".pid%d", (int)getpid());
+        log->descriptor = claim_file(log->path);
+    }
     if (log->descriptor < 0) {
-        return FAIL(WEIR_IO_ERROR, "the log %s cannot be created: %s", log->path, strerror(errno));
+        return FAIL(WEIR_IO_ERROR, "the log %s cannot be created: %s", log->path,
+                    errno == EWOULDBLOCK ? "another log is using it" : strerror(errno));
     }
     log->used = sizeof header - 1;
     memcpy(log->buffer, header, log->used);
@@ -165,7 +192,7 @@ static weir_status start_file(log_file *log) {
 weir_status weir_log_open(const char *path, size_t backlog, log_file **log) {
     size_t path_bytes = strlen(path) + 1;
     size_t capacity = ((size_t)2 * FLUSH_BYTES) + (backlog * LINE_BYTES);
-    log_file *made = malloc(sizeof *made + capacity + path_bytes);
+    log_file *made = malloc(sizeof *made + capacity + path_bytes + SUFFIX_BYTES);
     if (!made) {
         return FAIL_HOST_MEMORY();
     }
@@ -182,6 +209,7 @@ weir_status weir_log_open(const char *path, size_t backlog, log_file **log) {
 
 weir_status weir_log_close(log_file *log) {
     weir_status status = weir_log_flush(log);
+    flock(log->descriptor, LOCK_UN); /* A forked child may hold a copy. */
     if (close(log->descriptor) != 0 && status == WEIR_OK) {
         status = FAIL(WEIR_IO_ERROR, "the log %s cannot be closed: %s", log->path, strerror(errno));
     }

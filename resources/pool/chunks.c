@@ -16,6 +16,7 @@ typedef struct chunk {
 typedef struct chunks {
     chunk *sorted;
     size_t count, capacity;
+    size_t leaving;        /* Their places are kept, in case the upstream refuses them. */
     size_t promised_bytes; /* Being taken from the upstream by threads outside the locks. */
 } chunks;
 
@@ -49,7 +50,7 @@ void weir_chunks_show_block(const pool *p, void *ptr, size_t bytes) {
 }
 
 static bool make_place(chunks *c) {
-    if (c->count == c->capacity) {
+    if (c->count + c->leaving == c->capacity) {
         size_t capacity = (2 * c->capacity) + 16;
         chunk *sorted = realloc(c->sorted, capacity * sizeof *sorted);
         if (!sorted) {
@@ -158,9 +159,12 @@ static weir_status chunks_give_back(pool *p, heap_range *units, bool about_to_gr
     void *ptr = pointer_to(units->start);
     size_t bytes = units->size * GRANULE;
     remove_chunk(p, chunk_at(p, units->start));
+    chunks *c = p->supply_state;
+    c->leaving++;
     weir_status status = return_upstream(p, ptr, bytes);
+    c->leaving--;
     if (status != WEIR_OK) {
-        *units = make_place(p->supply_state) ? add_chunk(p, ptr, bytes) : (heap_range){0};
+        *units = add_chunk(p, ptr, bytes);
     }
     return status;
 }

@@ -1,7 +1,13 @@
-/* Brings other lanes' free memory to the entered lane. */
+/*
+ * Brings other lanes' free memory to the entered lane.
+ *
+ * Idle memory in a lane merges with the blocks that the lane frees, and then looks busy for as long
+ * as the stream is behind the host. So once any stream has been seen to lag, a lane gets only what
+ * it lacks. Until then it gets whole ranges, which saves it misses.
+ */
 #include "resources/pool/pool.h"
 
-enum { QUICK_LOOKS = 64 };
+enum { QUICK_LOOKS = 64, MANY_BLOCKS = 64 };
 
 #define LEAST_DRAW_BYTES (2 * MIB)
 
@@ -15,8 +21,7 @@ static heap_block *find(lane *l, want w, bool thorough) {
     return w.size ? weir_heap_find(&l->heap, w.size, w.alignment, thorough) : NULL;
 }
 
-/* A stream's lane keeps half of a large range, or the two would rob each other without end.
- */
+/* A stream's lane keeps half of a large range, or two would rob each other without end. */
 static heap_range half_of(heap_range part, want w) {
     uint64_t size = max_of((uint64_t)w.size + w.alignment - 1, part.size / 2);
     if (size < part.size) {
@@ -36,7 +41,7 @@ static bool can_move(lane *to, lane *from, const search *s, bool *must_wait) {
     return true;
 }
 
-/* Moves ranges, the largest first, until one fits. With size 0 it moves all. */
+/* Moves ranges, the largest first, until one fits. */
 static heap_block *take_from(lane *to, lane *from, const search *s) {
     uint64_t until = s->waiter ? from->newer.epoch : from->passed;
     bool must_wait = s->waiter != NULL;
@@ -62,7 +67,7 @@ static heap_block *take_from(lane *to, lane *from, const search *s) {
 }
 
 /* The range of the commons that fits best, with any free range of ours that ends at its start. */
-static heap_block *best_of_commons(const pool *p, want w, heap_range *part) {
+static heap_block *best_of_commons(const pool *p, want w, uint64_t *lack) {
     const heap *commons = &p->commons->heap;
     heap_block *best = NULL;
     uint64_t best_size = UINT64_MAX;
@@ -78,27 +83,25 @@ static heap_block *best_of_commons(const pool *p, want w, heap_range *part) {
         if (end <= top && top - start < best_size) {
             best = range;
             best_size = top - start;
-            *part = heap_range_of(range);
-            part->size = (uint32_t)min_of(
-                max_of(excess(end, range->start), LEAST_DRAW_BYTES / GRANULE), range->size);
+            *lack = excess(end, range->start);
         }
     }
     return best;
 }
 
-/*
- * A stream takes from the commons only what it lacks. More would merge with the blocks that it
- * frees, and look busy to all others for as long as the stream is behind the host.
- */
 static heap_block *draw(pool *p, want w) {
     lane *to = p->entered;
     lane *from = p->commons;
-    heap_range part = {0};
+    uint64_t size = 0;
     lane_visit(p, from);
     heap_block *range = to != from && heap_reserve(&from->heap) && heap_reserve(&to->heap)
-                            ? best_of_commons(p, w, &part)
+                            ? best_of_commons(p, w, &size)
                             : NULL;
     if (range) {
+        /* A lane of many blocks would otherwise come back for each of them. */
+        size += to->allocations > to->frees + MANY_BLOCKS ? to->live_bytes / GRANULE / 8 : 0;
+        size = p->streams_lag ? max_of(size, LEAST_DRAW_BYTES / GRANULE) : range->size;
+        heap_range part = {range->start, (uint32_t)min_of(size, range->size), range->zone};
         weir_heap_remove(&from->heap, range, part);
         range = weir_heap_insert(&to->heap, part, 0);
     }
@@ -125,6 +128,7 @@ static bool call_on(pool *p, lane *l, bool insists) {
     weir_lane_make_wary(l);
     if (heap_has_free(&l->heap)) {
         weir_lane_poll(l);
+        p->streams_lag |= l->newer.epoch > l->passed;
     }
     return true;
 }
@@ -143,39 +147,50 @@ static bool is_own(const lane *l) {
     return l->kind != LANE_STREAM || pthread_equal(l->thread, pthread_self());
 }
 
+static bool is_between_jobs(const lane *l) {
+    const heap_block *largest = weir_heap_next_down(&l->heap, NULL);
+    return largest && largest->size * GRANULE >= l->live_bytes;
+}
+
 /* Idle memory meets in the commons, and there fits blocks as one heap. */
 static heap_block *pool_and_draw(pool *p, want w, bool own) {
     for (lane *from = p->lanes; from; from = from->next) {
         if (from != p->commons && is_own(from) == own && call_on(p, from, false)) {
-            lane_visit(p, p->commons);
-            take_from(p->commons, from, &(search){0});
-            lane_unvisit(p, p->commons);
+            if (own || is_between_jobs(from)) {
+                lane_visit(p, p->commons);
+                take_from(p->commons, from, &(search){0});
+                lane_unvisit(p, p->commons);
+            }
             lane_unvisit(p, from);
         }
     }
     return draw(p, w);
 }
 
-/* Other threads' lanes come last, since each would have to miss in turn. */
 heap_block *weir_pool_gather_gently(pool *p, want w) {
+    const search s = {.want = w};
     weir_heap_flush(&p->entered->heap);
     heap_block *range = find(p->entered, w, false);
     range = range ? range : pool_and_draw(p, w, true);
-    range = range ? range : pool_and_draw(p, w, false);
+    /* Other threads' lanes come last, since each may have to miss in turn. */
+    for (lane *from = p->lanes; from && !range && !p->streams_lag; from = from->next) {
+        range = is_own(from) ? NULL : gather_from(p, from, &s);
+    }
+    range = range || !p->streams_lag ? range : pool_and_draw(p, w, false);
     /* Failing that, it takes all the scraps, since growth builds on them. */
-    range = range ? range : gather_from(p, p->commons, &(search){.want = w});
+    range = range ? range : gather_from(p, p->commons, &s);
     return range ? range : find(p->entered, w, true);
 }
 
 heap_block *weir_pool_gather(pool *p, want w, const weir_stream *waiter) {
-    search s = {w, true, waiter};
+    const search s = {w, true, waiter};
     weir_heap_flush(&p->entered->heap);
-    heap_block *range = find(p->entered, s.want, false);
+    heap_block *range = find(p->entered, w, false);
     range = range ? range : gather_from(p, p->commons, &s);
     for (lane *from = p->lanes; from && !range; from = from->next) {
         range = from == p->commons ? NULL : gather_from(p, from, &s);
     }
-    return range ? range : find(p->entered, s.want, true);
+    return range ? range : find(p->entered, w, true);
 }
 
 void weir_pool_gather_idle(pool *p) {

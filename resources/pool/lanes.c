@@ -165,6 +165,15 @@ static void sweep(pool *p) {
     p->sweep_at = p->stream_lanes + (p->lane_budget / 4);
 }
 
+/* Neither the pool's events nor its waits would cover a stream of another context. */
+static weir_status check_context(const pool_event *event, weir_stream stream) {
+    weir_status status = weir_driver.event_record(event->handle, stream);
+    return status == WEIR_OK
+               ? status
+               : weir_fail(status, "%s; is stream %p of its device's primary context?",
+                           weir_last_error(), (void *)stream);
+}
+
 static weir_status create_stream_lane(pool *p, weir_stream stream, uint64_t id) {
     int device = 0;
     TRY(weir_driver.stream_device(stream, &device));
@@ -180,6 +189,7 @@ static weir_status create_stream_lane(pool *p, weir_stream stream, uint64_t id) 
     lane *l = NULL;
     weir_status status = weir_pool_take_event(p, device, &older);
     status = status == WEIR_OK ? weir_pool_take_event(p, device, &newer) : status;
+    status = status == WEIR_OK ? check_context(older, stream) : status;
     status = status == WEIR_OK ? weir_lane_create(p, LANE_STREAM, &l) : status;
     if (status != WEIR_OK) {
         weir_pool_return_event(p, older);

@@ -139,6 +139,7 @@ struct pool {
     size_t max_bytes, first_max_bytes;
     size_t peak_held_bytes, peak_live_bytes;
     uint32_t red_zone; /**< Granules behind each block. Nonzero under compute-sanitizer only. */
+    bool streams_lag;  /**< A miss has found a stream behind its fence. */
     bool over_limit;   /**< Its limit was lowered below what it holds. */
     bool lost;         /**< A reset took its upstream's memory. */
 

@@ -10,13 +10,27 @@ static bool has(int device, CUdevice_attribute attribute) {
     return weir_cu.cuDeviceGetAttribute(&value, attribute, device) == CUDA_SUCCESS && value;
 }
 
+static CUmemLocation location_of(int device) {
+    return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
+}
+
+static bool maps_pages(int device) {
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location = location_of(device)};
+    size_t unit = 0;
+    return has(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) &&
+           weir_cu.cuMemGetAllocationGranularity(
+               &unit, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM) == CUDA_SUCCESS &&
+           unit && DRIVER_PAGE % unit == 0;
+}
+
 static weir_status describe(int device, int device_count, device_facts *facts) {
     TRY(CU(cuDeviceGetName, facts->name, (int)sizeof facts->name, device));
     TRY(CU(cuDeviceTotalMem, &facts->total_bytes, device));
     TRY(CU(cuDeviceGetAttribute, &facts->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
            device));
     facts->reads_pageable = has(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
-    facts->maps = has(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED);
+    facts->maps = maps_pages(device);
     facts->exports = has(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED);
     facts->rdma = has(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
     for (int peer = 0; peer < device_count; peer++) {
@@ -286,10 +300,6 @@ static weir_status copy(void *to, const void *from, size_t bytes, weir_stream st
     weir_status status = WEIR_OK;
     RELAXED(status = CU(cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, stream));
     return status;
-}
-
-static CUmemLocation location_of(int device) {
-    return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
 }
 
 static weir_status prefetch(const void *ptr, size_t bytes, int device, weir_stream stream) {

@@ -25,6 +25,13 @@ weir_status weir_cuda_load(int *device_count) {
     if (error != cudaSuccess) {
         int version = 0;
         cudaDriverGetVersion(&version);
+        if (version && version < CUDART_VERSION / 1000 * 1000) {
+            return FAIL(
+                WEIR_NO_DEVICE,
+                "there is no usable GPU: the NVIDIA driver is for CUDA %d.%d, and weir needs "
+                "one for CUDA %d; set WEIR_BACKEND=host to run without one",
+                version / 1000, version % 1000 / 10, CUDART_VERSION / 1000);
+        }
         return FAIL(WEIR_NO_DEVICE,
                     "there is no usable GPU (%s); set WEIR_BACKEND=host to run without one",
                     version ? cudaGetErrorString(error) : "no NVIDIA driver is installed");

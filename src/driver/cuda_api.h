@@ -44,6 +44,7 @@
     X(cuMemFree, 3020)                          \
     X(cuMemFreeAsync, 11020)                    \
     X(cuMemFreeHost, 2000)                      \
+    X(cuMemGetAllocationGranularity, 10020)     \
     X(cuMemGetInfo, 3020)                       \
     X(cuMemHostAlloc, 2020)                     \
     X(cuMemImportFromShareableHandle, 10020)    \

@@ -127,7 +127,6 @@ typedef struct driver_table {
     weir_status (*reserve)(size_t bytes, uintptr_t *address);
     void (*unreserve)(uintptr_t address, size_t bytes);
     weir_status (*pages_create)(int device, size_t bytes, driver_pages *pages);
-    /** The memory stays while it is mapped. */
     void (*pages_release)(driver_pages pages);
     /** The caller closes the descriptor. `tag` must travel with it. */
     weir_status (*pages_export)(driver_pages pages, int *descriptor, uint64_t *tag);

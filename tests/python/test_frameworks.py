@@ -236,6 +236,14 @@ class Together(ScriptTest):
                 assert all((a == 2).all() for a in new)
         """)
 
+    def test_a_stream_of_another_context_is_refused(self):
+        self.run_script("""
+            weir.use_in_cupy()
+            cupy.cuda.alloc(9)
+            cupy.cuda.driver.ctxCreate(0)
+            expect.assertRaisesRegex(weir.Error, "primary context", cupy.cuda.alloc, 9)
+        """)
+
     def test_a_cupy_graph_keeps_its_memory(self):
         self.run_script("""
             use_everywhere()

@@ -1,4 +1,5 @@
 /* Whole processes on the host back end, whose default resource the environment sets. */
+#include <glob.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -98,6 +99,29 @@ TEST(the_log_is_complete_at_exit) {
     unlink(scratch_path());
 }
 
+TEST(a_child_with_the_same_variable_spares_its_parents_log) {
+    assert_ok(weir_set_backend(WEIR_BACKEND_HOST));
+    weir_resource *logged = logger_over(make_cuda(), scratch_path());
+    assert_ok(weir_free(logged, must_alloc(logged, 77777, NULL), 77777, NULL));
+    assert_ok(weir_logging_flush(logged));
+    assert_prints("", scratch_path(), 0, "done");
+    assert_ok(weir_release(logged));
+
+    char pattern[128];
+    glob_t found;
+    (void)snprintf(pattern, sizeof pattern, "%s*", scratch_path());
+    assert_int_equal(glob(pattern, 0, NULL, &found), 0);
+    assert_int_equal(found.gl_pathc, 2);
+    for (size_t i = 0; i < 2; i++) {
+        char *log = read_file(found.gl_pathv[i]);
+        assert_int_equal(count_in(log, ",77777,"), i == 0 ? 2 : 0);
+        assert_int_equal(count_in(log, ",100,") > 0, i);
+        free(log);
+        unlink(found.gl_pathv[i]);
+    }
+    globfree(&found);
+}
+
 TEST(reports_come_after_the_last_free) {
     assert_prints("tracking report_path=/dev/stdout pool", "", 0, "weir: 200 bytes in 1 block not");
     assert_prints("statistics report_path=/dev/stdout cuda", "", 0,
@@ -110,6 +134,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(every_layer_serves_as_the_default),
         cmocka_unit_test(a_mistake_names_the_variable),
         cmocka_unit_test(the_log_is_complete_at_exit),
+        cmocka_unit_test(a_child_with_the_same_variable_spares_its_parents_log),
         cmocka_unit_test(reports_come_after_the_last_free),
     };
     return argc > 1 ? unchanged_program() : cmocka_run_group_tests(tests, NULL, NULL) != 0;

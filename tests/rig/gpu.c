@@ -91,9 +91,18 @@ const char *rig_finish(void) {
     return found ? found : "";
 }
 
+/* The rig's own calls must not break another thread's capture: only weir's are on trial. */
+#define check_relaxed(call)                                             \
+    do {                                                                \
+        enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed; \
+        cudaThreadExchangeStreamCaptureMode(&mode);                     \
+        check(call);                                                    \
+        cudaThreadExchangeStreamCaptureMode(&mode);                     \
+    } while (0)
+
 static weir_stream make_stream(unsigned flags) {
     cudaStream_t stream = NULL;
-    check(cudaStreamCreateWithFlags(&stream, flags));
+    check_relaxed(cudaStreamCreateWithFlags(&stream, flags));
     return stream;
 }
 
@@ -106,7 +115,7 @@ weir_stream rig_blocking_stream(void) {
 }
 
 void rig_stream_destroy(weir_stream stream) {
-    check(cudaStreamDestroy(stream));
+    check_relaxed(cudaStreamDestroy(stream));
 }
 
 void rig_follow(weir_stream follower, weir_stream leader) {
@@ -210,21 +219,21 @@ rig_graph *rig_capture_end(weir_stream stream) {
     if (made->graph) {
         cudaUserObject_t object = NULL;
         graphs++;
-        check(cudaUserObjectCreate(&object, made, count_graph_end, 1,
-                                   cudaUserObjectNoDestructorSync));
-        check(cudaGraphRetainUserObject(made->graph, object, 1, cudaGraphUserObjectMove));
-        check(cudaGraphInstantiate(&made->executable, made->graph, 0));
+        check_relaxed(cudaUserObjectCreate(&object, made, count_graph_end, 1,
+                                           cudaUserObjectNoDestructorSync));
+        check_relaxed(cudaGraphRetainUserObject(made->graph, object, 1, cudaGraphUserObjectMove));
+        check_relaxed(cudaGraphInstantiate(&made->executable, made->graph, 0));
     }
     return made;
 }
 
 void rig_launch(rig_graph *graph, weir_stream stream) {
-    check(cudaGraphLaunch(graph->executable, stream));
+    check_relaxed(cudaGraphLaunch(graph->executable, stream));
 }
 
 void rig_graph_destroy(rig_graph *graph) {
-    check(cudaGraphExecDestroy(graph->executable));
-    check(cudaGraphDestroy(graph->graph));
+    check_relaxed(cudaGraphExecDestroy(graph->executable));
+    check_relaxed(cudaGraphDestroy(graph->graph));
     free(graph);
 }
 

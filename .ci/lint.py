@@ -65,8 +65,8 @@ def main() -> None:
     ]
     commands += [
         ["clang-format", "--dry-run", "-Werror", *files("*.[ch]", "*.cu", "*.cuh", "*.[ch]pp")],
-        ["ruff", "format", "--check", *files("*.py")],
-        ["ruff", "check", *files("*.py")],
+        ["ruff", "format", "--check", *files("*.py", "*.pyi")],
+        ["ruff", "check", *files("*.py", "*.pyi")],
         ["mypy", *files("*.py", ":!tests")],
     ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -78,11 +78,23 @@ program_environment.set('PYTHONDONTWRITEBYTECODE', '1')
 program_environment.prepend('PYTHONPATH', meson.current_source_dir())
 program_environment.set('NVCC', nvcc.full_path())
 program_environment.set('SANITIZERS', sanitizers == 'none' ? '' : '-fsanitize=' + sanitizers)
+program_environment.set('CUDA_LIBRARIES', cuda_libraries)
+if rmm.found()
+  rmm_flags = rmm_headers + ['-isystem', cuda_include, '-Wl,--no-as-needed']
+  foreach package, library : {'librmm': 'rmm', 'rapids_logger': 'rapids_logger'}
+    folder = packages[package] / 'lib64'
+    rmm_flags += ['-L' + folder, '-Wl,-rpath,' + folder, '-l' + library]
+  endforeach
+  rmm_flags += [cuda_libraries / 'libcudart_static.a']
+  program_environment.set('RMM_FLAGS', '"@0@"'.format('" "'.join(rmm_flags)))
+endif
 foreach name, backends : {
   'command': ['host', 'cuda'],
   'examples': ['host', 'cuda'],
   'gpu_faults': ['cuda'],
   'headers': ['host'],
+  'layout': ['host'],
+  'manual': ['host', 'cuda'],
 }
   foreach backend : backends
     test(
@@ -90,7 +102,7 @@ foreach name, backends : {
       python,
       args: [files('test_' + name + '.py'), meson.project_build_root(), backend],
       env: program_environment,
-      depends: [examples, weir_command, gpu_faults],
+      depends: [examples, weir_command, gpu_faults, python_package],
       suite: backend == 'cuda' ? 'gpu' : 'host',
       is_parallel: backend == 'host',
       timeout: 300,

@@ -161,9 +161,14 @@ TEST(realloc_does_not_hold_a_buffer_twice) {
     assert_ok(weir_realloc(pool, &ptr, 150 * MIB, 240 * MIB, stream));
     assert_ptr_not_equal(ptr, first_place);
     weir_stream other = rig_stream();
-    void *elsewhere = must_alloc(pool, (2 * MIB) - 4096, other);
-    rig_write(other, elsewhere, (2 * MIB) - 4096, 5);
-    assert_ok(weir_free(pool, elsewhere, (2 * MIB) - 4096, other));
+    void *elsewhere[4];
+    for (size_t i = 0; i < COUNT_OF(elsewhere); i++) {
+        elsewhere[i] = must_alloc(pool, MIB, other);
+        rig_write(other, elsewhere[i], MIB, 5);
+    }
+    for (size_t i = 0; i < COUNT_OF(elsewhere); i++) {
+        assert_ok(weir_free(pool, elsewhere[i], MIB, other));
+    }
     rig_stream_destroy(other);
     rig_open(gate);
     rig_expect(stream, ptr, 150 * MIB, 1);

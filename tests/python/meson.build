@@ -1,5 +1,4 @@
 python_environment = program_environment
-python_environment.set('CUDA_INCLUDE', cuda_include)
 # The interpreter was built without sanitizers, so theirs must be loaded first.
 foreach word, library : {'address': 'libasan.so', 'thread': 'libtsan.so'}
   if sanitizers.contains(word)
@@ -20,3 +19,15 @@ foreach name, backend : {'package': 'host', 'frameworks': 'cuda'}
     timeout: 900,
   )
 endforeach
+
+if 'torch' in packages
+  torch_abi = executable(
+    'torch_abi',
+    'torch_abi.cpp',
+    cpp_args: ['-isystem', packages['torch'] / 'include'],
+    include_directories: private_includes,
+    override_options: ['cpp_std=c++20'],
+    dependencies: [cuda_headers, cxx.find_library('c10', dirs: packages['torch'] / 'lib')],
+  )
+  test('torch_abi', torch_abi, suite: 'host')
+endif

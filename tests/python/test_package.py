@@ -2,11 +2,10 @@
 
 import csv
 import importlib.util
-import os
 import re
 from pathlib import Path
 
-from programs import BUILD, ROOT, main, run
+from programs import BUILD, main, run
 from scripts import ScriptTest, needs
 
 HERE = Path(__file__).parent
@@ -158,17 +157,8 @@ class Package(ScriptTest):
 
 @needs("torch")
 class TorchAbi(ScriptTest):
-    def test_the_shim_agrees_with_pytorch(self):
+    def test_pytorch_has_every_name_that_the_shim_looks_for(self):
         torch = Path(importlib.util.find_spec("torch").origin).parent
-        program = self.folder / "abi"
-        folders = [ROOT, ROOT / "include", torch / "include", os.environ["CUDA_INCLUDE"]]
-        link = [f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib", "-lc10"]
-        source = HERE / "torch_abi.cpp"
-        self.assert_exits(
-            run("c++", "-std=c++20", *(f"-I{f}" for f in folders), source, *link, "-o", program)
-        )
-        self.assert_exits(run(program))
-
         libraries = [torch / f"lib/lib{name}.so" for name in ("c10", "c10_cuda", "torch_cuda")]
         exported = set(run("nm", "-D", "--defined-only", "-j", *libraries).stdout.split())
         (module,) = (BUILD / "python/weir").glob("_native*.so")

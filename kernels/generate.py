@@ -98,6 +98,7 @@ def by_key(kernel: str, rows: int) -> list[str]:
 def merges() -> list[str]:
     return [
         *[f"merge<{k},none,order<{k}>,15>" for k in WRAPPING],
+        *[f"merge<{k},none,order<{k}>,23>" for k in WRAPPING if size(k) == 4],
         *[f"sort_by_counting<{k},{v},order<{k}>>" for k in WRAPPING for v in VALUES],
     ]
 

@@ -16,7 +16,7 @@ namespace weir {
 namespace {
 
 constexpr unsigned digits = 256;
-constexpr unsigned stage_bytes = 32 << 10;
+constexpr unsigned stage_bytes = 44 << 10;
 
 template <class K> struct digit_at {
     using bits = word<sizeof(K)>;
@@ -97,8 +97,12 @@ template <class K, class V, unsigned block, unsigned items> struct radix_tile {
         }
     }
 
-    /* `place` gives each of the first 256 threads where its digit's keys go. */
-    template <class Place> WEIR_INLINE void scatter(void *keys_out, void *values_out, Place place) {
+    /*
+     * `place` gives each of the first 256 threads where its digit's keys go. `values_due` may fetch
+     * the values as late as that, when the keys no longer need their registers.
+     */
+    template <class Place, class Due>
+    WEIR_INLINE void scatter(void *keys_out, void *values_out, Place place, Due values_due) {
 #pragma unroll
         for (unsigned first = 0; first < size; first += window) {
             stage(shared.keys, keys, first);
@@ -120,6 +124,9 @@ template <class K, class V, unsigned block, unsigned items> struct radix_tile {
                 }
             }
             if constexpr (is_array<V>) {
+                if (first == 0) {
+                    values_due();
+                }
                 __syncthreads();
                 stage(shared.values, values, first);
                 __syncthreads();
@@ -201,7 +208,7 @@ __launch_bounds__(block) void sort_at_once(const __grid_constant__ short_argumen
         t.rank(a.out[0], start,
                [&](unsigned hits) { counts[(blockIdx.x * digits) + threadIdx.x] = hits; });
         cooperative_groups::this_grid().sync();
-        t.scatter(a.out[0], a.out[1], [&] { return place_among_all<block>(counts); });
+        t.scatter(a.out[0], a.out[1], [&] { return place_among_all<block>(counts); }, [] {});
     }
     finish(a);
 }
@@ -254,8 +261,7 @@ template <class K> struct count_digits : part<word<sizeof(K)>, none, none> {
  * second for the place behind that tile's keys. Earlier passes' states are lower. */
 constexpr unsigned state_shift = 56;
 
-WEIR_INLINE u64 look_back(const volatile u64 *status, u64 own_state) {
-    constexpr unsigned ahead = 4;
+template <unsigned ahead> WEIR_INLINE u64 look_back(const volatile u64 *status, u64 own_state) {
     u64 place = 0;
     for (unsigned left = blockIdx.x;;) {
         u64 seen[ahead];
@@ -279,8 +285,7 @@ WEIR_INLINE u64 look_back(const volatile u64 *status, u64 own_state) {
 
 constexpr unsigned pass_block = 384;
 template <class K, class V>
-constexpr unsigned pass_items =
-    sizeof(K) < 8 && sizeof(V) < 8 ? 20 - (4 * is_array<V>) : 16 - (6 * is_array<V>);
+constexpr unsigned pass_items = sizeof(K) < 8 && sizeof(V) < 8 ? 26 - (6 * is_array<V>) : 14;
 
 /* Pass numbers[0], from in[] to out[]. */
 template <class K, class V>
@@ -306,18 +311,18 @@ __global__ __launch_bounds__(pass_block,
             mine = state << state_shift | hits;
         }
     });
-    t.fetch_values(a.in[1], start);
-    t.scatter(a.out[0], a.out[1], [&] {
+    auto find_place = [&] {
         u64 place =
             blockIdx.x == 0
                 ? sum_of_lower_digits<pass_block>(threadIdx.x < digits ? totals[threadIdx.x] : 0)
                 : 0;
         if (threadIdx.x < digits) {
-            place = blockIdx.x == 0 ? place : look_back(status, state);
+            place = blockIdx.x == 0 ? place : look_back<is_array<V> ? 1 : 2>(status, state);
             mine = (state + 1) << state_shift | (place + own);
         }
         return place;
-    });
+    };
+    t.scatter(a.out[0], a.out[1], find_place, [&] { t.fetch_values(a.in[1], start); });
 }
 
 template <class K, class V> radix_kernels kernels_for() {

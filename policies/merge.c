@@ -4,7 +4,7 @@
 #include "policies/sort.h"
 
 /* Up to here a launch to find the blocks' shares costs more than their own searches. */
-enum { MOST_SEARCHING_BLOCKS = 1024 };
+enum { MOST_SEARCHING_BLOCKS = 1024, LONG_MERGE = 4 << 20 };
 
 /* Odd, so that threads' stretches of shared memory start in different banks. */
 static size_t merge_items(size_t bytes) {
@@ -42,7 +42,9 @@ static weir_status launch_merge(job *j, const kernel_name *name, size_t blocks, 
 
 static weir_status merge(job *j) {
     weir_element key = element_of(j->in[0]);
-    size_t items = merge_items(key.size);
+    /* Larger tiles measure faster for keys of this size only. */
+    bool is_long = key.size == 4 && j->count + j->in[1].count > LONG_MERGE;
+    size_t items = is_long ? 23 : merge_items(key.size);
     size_t blocks = blocks_for(j->out[0].count, KERNEL_THREADS * items);
     kernel_name name = name_for(j, "merge<$a,$b,$f,$n>", key, 0, items);
     j->a.numbers[1] = j->in[1].count;

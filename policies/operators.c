@@ -138,8 +138,8 @@ const char *weir_spell_signless(weir_element e) {
 }
 
 const char *weir_spell_number(size_t number) {
-    static const char *const numbers[] = {"0", "1", "2",  "3",  "4",  "5",  "6",  "7",
-                                          "8", "9", "10", "11", "12", "13", "14", "15"};
+    static const char *const numbers[] = {"0", "1",  "2",  "3",  "4",  "5",  "6",  "7",        "8",
+                                          "9", "10", "11", "12", "13", "14", "15", [23] = "23"};
     return numbers[number];
 }
 

@@ -50,9 +50,8 @@ class Install(unittest.TestCase):
         self.assertEqual("libweir.so.0" in self.sh(f"readelf -d {program}"), shared)
 
     def test_an_archive_through_pkg_config_and_cmake(self):
-        self.sh(
-            f"git clone {URL} clone; meson setup clone clone/build; meson dist -C clone/build --no-tests"
-        )
+        self.sh(f"git clone {URL} clone; meson setup clone clone/build")
+        self.sh("meson dist -C clone/build --no-tests")
         self.sh("tar xf clone/build/meson-dist/*.tar.xz; rm -rf clone")
         options = f"-D{QUICK} -Ddefault_library=both -Dtests=disabled --libdir=lib"
         self.sh(f"meson setup weir-* build {options} --prefix=$PWD/prefix; meson install -C build")

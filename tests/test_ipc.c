@@ -145,7 +145,8 @@ TEST(bad_input_is_refused) {
     void *q = NULL;
     assert_fails(weir_ipc_export(pool, p + 1, 1000, stream, &handle), WEIR_WRONG_SIZE, "999");
     assert_fails(weir_ipc_export(pool, p, 0, stream, &handle), WEIR_INVALID_ARGUMENT, "0 bytes");
-    assert_fails(weir_ipc_export(pool, &q, 1, stream, &handle), WEIR_FOREIGN_POINTER, "live block");
+    assert_fails(weir_ipc_export(pool, (void *)&q, 1, stream, &handle), WEIR_FOREIGN_POINTER,
+                 "live block");
     assert_fails(weir_ipc_import(&handle, stream, &q, NULL), WEIR_INVALID_ARGUMENT, "not a handle");
     assert_fails(weir_ipc_close(p), WEIR_FOREIGN_POINTER, "not an open import");
 

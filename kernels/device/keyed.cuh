@@ -121,18 +121,17 @@ template <class K, class Equal, class T, class Op, unsigned rows> struct reduce_
     using own_rows = keyed_rows<K, T, rows, true>;
     using tiles = typename own_rows::tiles;
     using local = keyed<T, u32>;
-    static constexpr unsigned batch = lesser<unsigned>(tiles::size, (32U << 10) / (sizeof(T) + 2));
 
     struct staging {
-        T totals[batch];
-        u16 places[batch];
+        T totals[tiles::size];
+        u16 places[tiles::size];
         local last; /**< Up to the range's last element, in the tile that has it. */
     };
 
-    /** Stages the heads from number `from` on. The totals lack what earlier tiles hold. */
+    /** The totals lack what earlier tiles hold. */
     template <class Join>
     static WEIR_INLINE void stage(staging &staged, const own_rows &own,
-                                  const tile_scan<local, rows> &scanned, unsigned from, u64 count,
+                                  const tile_scan<local, rows> &scanned, u64 count,
                                   const Join &join) {
         auto left = static_cast<unsigned>(lesser<u64>(count - tiles::start(), tiles::size + 1));
 #pragma unroll
@@ -142,9 +141,9 @@ template <class K, class Equal, class T, class Op, unsigned rows> struct reduce_
                 static_cast<unsigned>(tiles::first() - tiles::start()) + (r * tiles::stride);
 #pragma unroll
             for (unsigned i = 0; i < own_rows::length; i++) {
-                if (own.at(r, i).heads && sum.value.heads - from < batch) {
-                    staged.totals[sum.value.heads - from] = sum.value.value;
-                    staged.places[sum.value.heads - from] = place + i;
+                if (own.at(r, i).heads) {
+                    staged.totals[sum.value.heads] = sum.value.value;
+                    staged.places[sum.value.heads] = place + i;
                 }
                 if (i == 0) {
                     sum.append(own.at(r, i), join);
@@ -173,27 +172,18 @@ template <class K, class Equal, class T, class Op, unsigned rows> struct reduce_
         const tile_scan<local, rows> scanned(own.totals, join);
         const keyed<T, u64> total = {scanned.total.value, scanned.total.heads};
         post_total(a, total);
-        keyed<T, u64> earlier{};
-#pragma unroll 1
-        for (unsigned from = 0; from == 0 || from < scanned.total.heads; from += batch) {
-            stage(staged, own, scanned, from, count, join);
-            if (from == 0) {
-                earlier = await_earlier(a, total, join).value;
+        stage(staged, own, scanned, count, join);
+        const keyed<T, u64> earlier = await_earlier(a, total, join).value;
+        for (unsigned i = threadIdx.x; i < scanned.total.heads; i += threads) {
+            u64 head = earlier.heads + i;
+            unsigned place = staged.places[i];
+            static_cast<K *>(a.out[0])[head] =
+                static_cast<const K *>(a.in[0])[tiles::start() + place];
+            T ended = place > 0 ? staged.totals[i] : earlier.value;
+            if (head > 0) {
+                static_cast<T *>(a.out[1])[head - 1] =
+                    i == 0 && place > 0 ? join.op(earlier.value, ended) : ended;
             }
-            for (unsigned i = threadIdx.x; i < lesser(scanned.total.heads - from, batch);
-                 i += threads) {
-                u64 head = earlier.heads + from + i;
-                unsigned place = staged.places[i];
-                static_cast<K *>(a.out[0])[head] =
-                    static_cast<const K *>(a.in[0])[tiles::start() + place];
-                if (head > 0) {
-                    static_cast<T *>(a.out[1])[head - 1] =
-                        from + i > 0 ? staged.totals[i]
-                        : place > 0  ? join.op(earlier.value, staged.totals[i])
-                                     : earlier.value;
-                }
-            }
-            __syncthreads();
         }
         if (threadIdx.x == 0 && count - tiles::start() <= tiles::size) {
             keyed<T, u64> all = join(earlier, keyed<T, u64>{staged.last.value, staged.last.heads});

@@ -55,7 +55,15 @@ template <class W, class R> WEIR_INLINE void store_as(void *to, const R &values)
     auto raw = bits_as<pieces<W, sizeof(R)>>(values);
 #pragma unroll
     for (unsigned i = 0; i < sizeof(R) / sizeof(W); i++) {
-        static_cast<W *>(to)[i] = raw.at[i];
+        if constexpr (same<W, u128>) {
+            /* Left to itself, the compiler splits a store to share its tail with a narrow one. */
+            const u32 *each = raw.at[i].words;
+            asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(static_cast<W *>(to) + i),
+                         "r"(each[0]), "r"(each[1]), "r"(each[2]), "r"(each[3])
+                         : "memory");
+        } else {
+            static_cast<W *>(to)[i] = raw.at[i];
+        }
     }
 }
 
@@ -203,38 +211,47 @@ WEIR_INLINE u128 straddle(u128 below, u128 own, unsigned skip) {
     return own;
 }
 
+template <class T, unsigned length>
+WEIR_INLINE void store_shifted(T *to, const run<T, length> &values) {
+    unsigned offset = reinterpret_cast<u64>(to) % 16;
+    auto own = bits_as<u128>(values);
+    u128 below = from_lane_below(own, 1);
+    unsigned skip = 16 - offset;
+    own = straddle(below, own, skip);
+    if (lane() > 0) {
+        store_as<u128>(to - (offset / sizeof(T)), own);
+    }
+#pragma unroll
+    for (unsigned i = 0; i < length; i++) {
+        if (lane() == (i * sizeof(T) < skip ? 0 : warp - 1)) {
+            to[i] = values[i];
+        }
+    }
+}
+
+/** The same for four elements of 8 bytes. */
+template <class T> WEIR_INLINE void store_shifted_pairs(T *to, const run<T, 4> &values) {
+    T below = from_lane_below(values[3], 1);
+    if (lane() > 0) {
+        store_as<u128>(to - 1, run<T, 2>{{below, values[0]}});
+    }
+    store_as<u128>(to + 1, run<T, 2>{{values[1], values[2]}});
+    if (lane() % (warp - 1) == 0) {
+        to[lane() ? 3 : 0] = lane() ? values[3] : values[0];
+    }
+}
+
 /** For a whole warp whose lanes have adjacent runs. Unaligned ones trade bytes to store widely. */
 template <class T, unsigned length>
 WEIR_INLINE void store_row(void *data, u64 first, u64 count, const run<T, length> &values) {
-    if constexpr (sizeof values == 16 && length > 1 && alignof(T) == sizeof(T)) {
-        T *to = static_cast<T *>(data) + first;
-        unsigned offset = reinterpret_cast<u64>(to) % 16;
-        if (offset && first + (u64{warp - lane()} * length) <= count) {
-            auto own = bits_as<u128>(values);
-            u128 below = from_lane_below(own, 1);
-            unsigned skip = 16 - offset;
-            own = straddle(below, own, skip);
-            if (lane() > 0) {
-                store_as<u128>(to - (offset / sizeof(T)), own);
-            }
-#pragma unroll
-            for (unsigned i = 0; i < length; i++) {
-                if (lane() == (i * sizeof(T) < skip ? 0 : warp - 1)) {
-                    to[i] = values[i];
-                }
-            }
-            return;
-        }
-    } else if constexpr (sizeof(T) == 8 && length == 4 && alignof(T) == 8) {
+    constexpr bool pairs = sizeof(T) == 8 && length == 4;
+    if constexpr (alignof(T) == sizeof(T) && (pairs || (sizeof values == 16 && length > 1))) {
         T *to = static_cast<T *>(data) + first;
         if (reinterpret_cast<u64>(to) % 16 && first + (u64{warp - lane()} * length) <= count) {
-            T below = from_lane_below(values[3], 1);
-            if (lane() > 0) {
-                store_as<u128>(to - 1, run<T, 2>{{below, values[0]}});
-            }
-            store_as<u128>(to + 1, run<T, 2>{{values[1], values[2]}});
-            if (lane() % (warp - 1) == 0) {
-                to[lane() ? 3 : 0] = lane() ? values[3] : values[0];
+            if constexpr (pairs) {
+                store_shifted_pairs(to, values);
+            } else {
+                store_shifted(to, values);
             }
             return;
         }

@@ -60,6 +60,26 @@ weir_stream current_stream(int device) {
     return torch.handle_of(&stream);
 }
 
+/*
+ * PyTorch never destroys its own streams, but a tensor may outlive an external one, whose id is its
+ * handle. So a free names its stream only if that is here. Two that share a slot only lose speed.
+ */
+std::atomic<weir_stream> &own_stream_slot(weir_stream stream) {
+    constexpr unsigned bits = 12;
+    static std::atomic<weir_stream> slots[1U << bits];
+    return slots[reinterpret_cast<uintptr_t>(stream) * UINT64_C(0x9E3779B97F4A7C15) >> (64 - bits)];
+}
+
+void note_stream(int device, weir_stream handle) {
+    if (handle && own_stream_slot(handle) != handle) {
+        const torch_abi::stream current = torch.current_stream(static_cast<device_index>(device));
+        if (current.id != reinterpret_cast<int64_t>(handle) &&
+            torch.handle_of(&current) == handle) {
+            own_stream_slot(handle) = handle;
+        }
+    }
+}
+
 /* Like PyTorch's own allocator, it passes over memory that came from elsewhere. */
 void record_stream(allocator * /*self*/, const torch_abi::data_ptr &ptr, torch_abi::stream stream) {
     weir_stream handle = torch.handle_of(&stream);
@@ -186,14 +206,14 @@ bool replace(void *library, const char *name, void *function) {
 
 void *weir_torch_allocate(size_t bytes, int device, weir_stream stream) {
     void *ptr = nullptr;
+    note_stream(device, stream);
     check(pools_allocate(device, bytes, stream, &ptr));
     return ptr;
 }
 
-/* A tensor may outlive an external stream, so only the current one is safe to name. */
 void weir_torch_free(void *ptr, size_t bytes, int device, weir_stream stream) {
     complain(weir_free_on_origin(pools_taken(device), ptr, framework_size(bytes),
-                                 stream ? current_stream(device) : nullptr));
+                                 own_stream_slot(stream) == stream ? stream : nullptr));
 }
 
 weir_status torch_shim_link(const char *library) {

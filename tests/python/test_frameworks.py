@@ -86,7 +86,8 @@ class Torch(ScriptTest):
             layer = torch.nn.Sequential(torch.nn.Linear(1024, 64), torch.nn.ReLU()).cuda()
             x.requires_grad_()
             (eager,) = torch.autograd.grad(layer(x).sum(), x)
-            graphed = torch.cuda.make_graphed_callables(layer, (x.detach().clone().requires_grad_(),))
+            sample = x.detach().clone().requires_grad_()
+            graphed = torch.cuda.make_graphed_callables(layer, (sample,))
             assert torch.equal(torch.autograd.grad(graphed(x).sum(), x)[0], eager)
         """)
 
@@ -191,7 +192,8 @@ class Together(ScriptTest):
             cuda.device_array(10), cuda.pinned_array(10), cuda.managed_array(10)
             weir.trim()
             assert weir.stats().held_bytes == 0
-            kept = [torch.ones(9, device="cuda"), cupy.ones(9), cuda.device_array(9)]
+            with torch.cuda.stream(torch.cuda.Stream()), cupy.cuda.Stream():
+                kept = [torch.ones(9, device="cuda"), cupy.ones(9), cuda.device_array(9)]
         """)
 
     def test_calls_that_come_too_late(self):
@@ -225,6 +227,7 @@ class Together(ScriptTest):
             for _ in range(20):
                 stream = cupy.cuda.Stream(non_blocking=True)
                 with stream, torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+                    assert torch.cuda.current_stream().stream_id == stream.ptr
                     torch.cuda._sleep(20_000_000)
                     old = [torch.ones(MIB, device="cuda"), cupy.ones(MIB, "f4")]
                 del stream

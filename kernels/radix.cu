@@ -97,6 +97,18 @@ template <class K, class V, unsigned block, unsigned items> struct radix_tile {
         }
     }
 
+    WEIR_INLINE void scatter_values(V *out, const u8 (&seen)[window / block], unsigned first) {
+        __syncthreads();
+        stage(shared.values, values, first);
+        __syncthreads();
+#pragma unroll
+        for (unsigned j = 0; j < window / block; j++) {
+            if (unsigned i = threadIdx.x + (j * block); count == size || first + i < count) {
+                out[shared.shifts[seen[j]] + first + i] = shared.values[i];
+            }
+        }
+    }
+
     /*
      * `place` gives each of the first 256 threads where its digit's keys go. `values_due` may fetch
      * the values as late as that, when the keys no longer need their registers.
@@ -127,17 +139,7 @@ template <class K, class V, unsigned block, unsigned items> struct radix_tile {
                 if (first == 0) {
                     values_due();
                 }
-                __syncthreads();
-                stage(shared.values, values, first);
-                __syncthreads();
-#pragma unroll
-                for (unsigned j = 0; j < window / block; j++) {
-                    if (unsigned i = threadIdx.x + (j * block);
-                        count == size || first + i < count) {
-                        static_cast<V *>(values_out)[shared.shifts[seen[j]] + first + i] =
-                            shared.values[i];
-                    }
-                }
+                scatter_values(static_cast<V *>(values_out), seen, first);
             }
             if (first + window < size) {
                 __syncthreads();

@@ -93,8 +93,8 @@ template <class T> class thrust_allocator {
         : resource_(other.resource_), stream_(other.stream_) {
     }
     thrust_allocator &operator=(thrust_allocator other) noexcept {
-        resource_ = other.resource_;
-        stream_ = other.stream_;
+        std::swap(resource_, other.resource_);
+        std::swap(stream_, other.stream_);
         return *this;
     }
     ~thrust_allocator() {

@@ -18,7 +18,7 @@ def draw_bars(axes: Any, title: str, ratios: dict[str, float]) -> None:
     bars = axes.barh(list(ratios), [value - 1 for value in ratios.values()], left=1, color=shades)
     axes.bar_label(bars, [f"{value:.3g}" for value in ratios.values()], padding=3)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xscale="log", xlim=(0.002, 150), title=title)
+    axes.set(xscale="log", xlim=(0.001, 150), title=title)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.invert_yaxis()
 

@@ -34,6 +34,7 @@ resource_sources = files(
   'pool/chunks.c',
   'pool/create.c',
   'pool/deferred.c',
+  'pool/destroy.c',
   'pool/enter.c',
   'pool/export.c',
   'pool/fast.c',

@@ -69,8 +69,8 @@ MUTANTS = [
         "weir_deferred_create(p, r, who,",
         "weir_deferred_create(p, &(request){.order = ORDER_SYNC}, who,",
     ),
-    ("create.c", "TRY(weir_pool_wait_for_devices(p));", ""),
-    ("create.c", "has_graphs(p) ||", ""),
+    ("destroy.c", "TRY(weir_pool_wait_for_devices(p));", ""),
+    ("destroy.c", "has_graphs(p) ||", ""),
     ("enter.c", "p->contexts[device] != weir_driver.context_id(device)", "false"),
 ]
 

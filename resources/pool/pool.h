@@ -386,7 +386,11 @@ static inline void lane_end_free(pool *p, lane *l, weir_stream stream) {
 /** Resolves a NULL resource, and finds the pool that keeps its blocks. `to` ends the refusal. */
 weir_status weir_pool_under(weir_resource **resource, const char *to, pool **found);
 
-/** Destroys released pools whose graphs have gone since. Returns whether there was one. */
+/* destroy.c */
+
+weir_status weir_pool_destroy(weir_resource *self);
+/** Destroys released pools whose graphs and importers have gone since. Returns whether there was
+ * one. */
 bool weir_pools_finish_lingering(void);
 
 #endif

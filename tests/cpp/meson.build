@@ -11,7 +11,14 @@ cpp_environment = nvrtc_environment
 if rmm.found()
   cpp_environment.append('LD_LIBRARY_PATH', packages['rapids_logger'] / 'lib64')
   cpp_tests += {
-    'rmm': executable('rmm_gpu', 'test_rmm.cpp', override_options: ['cpp_std=c++20'], dependencies: [weir, rmm]),
+    'rmm': executable(
+      'rmm_gpu',
+      'test_rmm.cpp',
+      # CCCL's headers have fences, which ThreadSanitizer does not model.
+      cpp_args: cxx.get_supported_arguments('-Wno-tsan'),
+      override_options: ['cpp_std=c++20'],
+      dependencies: [weir, rmm],
+    ),
   }
 endif
 foreach name, program : cpp_tests

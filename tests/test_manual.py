@@ -12,7 +12,7 @@ from programs import BACKEND, BUILD, ROOT, ProgramTest, main, run
 # A fragment gets a stream, a pool and a policy, and no call in it may fail.
 FRAME = """#include <assert.h>
 #include <math.h>
-#include <weir/weir.h>
+#include "examples/check.h"
 %s
 int main(void) {
     weir_stream stream;
@@ -24,13 +24,12 @@ int main(void) {
     {
 %s
     }
-    weir_release(pool);
-    fputs(weir_last_error(), stderr);
-    return *weir_last_error();
+    return weir_release(pool);
 }
 """
 OUTSIDE_MAIN = re.compile(r"(?s)(.*^(?:#include|WEIR_OPERATOR|\})[^\n]*\n)?(.*)", re.MULTILINE)
-LINK = [f"-I{ROOT}/include", f"-L{BUILD}", "-lweir"]
+CALL = re.compile(r"^(weir_\w+\(.*\));", re.MULTILINE)
+LINK = [f"-I{ROOT}", f"-I{ROOT}/include", f"-L{BUILD}", "-lweir"]
 
 
 class Manual(ProgramTest):
@@ -50,7 +49,8 @@ class Manual(ProgramTest):
         flags = ["-std=c11", "-Wall", "-Werror", *os.environ.get("SANITIZERS", "").split(), "-lm"]
         for place, code in blocks("c"):
             with self.subTest(place):
-                whole = code if "int main" in code else FRAME % OUTSIDE_MAIN.match(code).groups("")
+                parts = OUTSIDE_MAIN.match(CALL.sub(r"check(\1);", code)).groups("")
+                whole = code if "int main" in code else FRAME % parts
                 self.build_and_run("program.c", whole, "cc", *flags)
 
     def test_cpp(self):

@@ -52,7 +52,8 @@ def write_database(build: Path) -> None:
     """One command for each file, less the flags that only GCC knows."""
     entries = {e["file"]: e for e in json.loads((build / "compile_commands.json").read_text())}
     for entry in entries.values():
-        entry["command"] = entry["command"].replace("-ffat-lto-objects", "")
+        for flag in ["-ffat-lto-objects", "-Wno-tsan"]:
+            entry["command"] = entry["command"].replace(flag, "")
     (build / "lint").mkdir(exist_ok=True)
     (build / "lint/compile_commands.json").write_text(json.dumps(list(entries.values())))
 

@@ -130,6 +130,23 @@ TEST(no_peer_access_keeps_other_devices_out) {
     weir_release(pool);
 }
 
+TEST(streams_that_are_first_used_late_leave_nothing_behind) {
+    weir_resource *pool = make_pool(GIB);
+    size_t early_objects = 0;
+    for (int round = 0; round < 60; round++) {
+        weir_stream late = rig_stream();
+        for (int i = 0; i <= 150; i++) {
+            weir_stream stream = i < 150 ? rig_stream() : late;
+            assert_ok(weir_free(pool, must_alloc(pool, 100, stream), 100, stream));
+            rig_stream_destroy(stream);
+        }
+        assert_no_faults();
+        early_objects = round == 5 ? rig_driver_objects() : early_objects;
+    }
+    assert_in_range(rig_driver_objects(), 1, early_objects + 16);
+    weir_release(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_live_block_takes_under_128_bytes_of_host_memory),
@@ -139,6 +156,7 @@ int main(void) {
         RIG_TEST(vectors_on_dead_streams_do_not_fill_the_card),
         RIG_TEST(the_sanitizer_sees_overruns_and_use_after_free),
         RIG_TEST(no_peer_access_keeps_other_devices_out),
+        RIG_TEST(streams_that_are_first_used_late_leave_nothing_behind),
     };
     return RUN_ON_RIG(tests);
 }

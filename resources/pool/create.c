@@ -7,7 +7,7 @@
 
 #include "resources/pool/supply.h"
 
-enum { FIRST_LANE_BUDGET = 64, FIRST_PATIENCE = 256 };
+enum { FIRST_PATIENCE = 256 };
 
 static weir_status pool_stats(weir_resource *self, bool reset_peaks, weir_stats *stats) {
     pool *p = (pool *)self;
@@ -166,7 +166,7 @@ weir_status weir_pool_create_sized(size_t options_size, weir_resource *upstream,
     p->base.flags = (p->base.flags & WEIR_HOST_VISIBLE) | WEIR_CAPTURE_SAFE;
     p->base.device = device;
     p->max_bytes = chosen.max_bytes ? min_of(chosen.max_bytes, PTRDIFF_MAX) : PTRDIFF_MAX;
-    p->lane_budget = FIRST_LANE_BUDGET;
+    p->lane_budget = LEAST_LANE_BUDGET;
     p->patience = FIRST_PATIENCE;
     pthread_mutex_init(&p->mutex, NULL);
     pthread_mutex_init(&p->device_wait_mutex, NULL);

@@ -162,6 +162,8 @@ static void sweep(pool *p) {
             weir_lane_retire(p, l);
         }
     }
+    /* A stream that is first used late raises the budget too, which would add up over time. */
+    p->lane_budget -= p->lane_budget > LEAST_LANE_BUDGET;
     p->sweep_at = p->stream_lanes + (p->lane_budget / 4);
 }
 

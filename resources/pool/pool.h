@@ -25,7 +25,7 @@
 /** Below the heap's limit by enough for the largest alignment. Also bounds the address range. */
 #define POOL_MAX_GRANULES (HEAP_MAX_SIZE - (2 * WEIR_MAX_ALIGNMENT / GRANULE))
 
-enum { LANE_BUCKETS = 256, CROWDED_SLOTS = 32 };
+enum { LANE_BUCKETS = 256, CROWDED_SLOTS = 32, LEAST_LANE_BUDGET = 64 };
 
 typedef struct pool pool;
 typedef struct capture capture;

@@ -46,6 +46,10 @@ static inline job_range size_result(const size_t *result) {
     return (job_range){{result, SIZE_ELEMENT}, 1, "the place for the result"};
 }
 
+static inline job_range if_present(weir_array array, size_t count, const char *name) {
+    return (job_range){array, count, array.element.size ? name : NULL};
+}
+
 static inline weir_element element_of(job_range range) {
     return range.array.element;
 }
@@ -71,6 +75,11 @@ weir_status weir_job_launch_function(job *j, const void *function, kernel_grid g
 
 /** Gives each block of the next launch a slot for a value of this size. */
 weir_status weir_job_slots(job *j, size_t blocks, size_t value_size);
+
+/** Room for a value and then a count or an index, with the two padded to the value's alignment. */
+static inline size_t size_with_count(uint32_t value_size, size_t count_size) {
+    return round_up(value_size, count_size) + max_of(value_size & -value_size, count_size);
+}
 
 /** At least one block. */
 static inline size_t blocks_for(size_t count, size_t per_block) {

@@ -105,10 +105,6 @@ static weir_status transform(job *j) {
     return weir_job_launch(j, &name, map_blocks(j->count, rows, widest), LAUNCH_LAST);
 }
 
-static job_range if_present(weir_array array, size_t count, const char *name) {
-    return (job_range){array, count, array.element.size ? name : NULL};
-}
-
 weir_status weir_transform_tagged(weir_policy policy, weir_array a, weir_array b, size_t count,
                                   weir_array out, weir_op op) {
     job j = {.in = {if_present(a, count, "the input"), if_present(b, count, "the second input")},

@@ -66,7 +66,7 @@ weir_status weir_transform_reduce_tagged(weir_policy policy, weir_array a, weir_
                                          size_t count, weir_op transform, weir_op op,
                                          weir_scalar init, weir_array result, weir_place place) {
     job j = reduction(a, count, (job_range){result, 1, "the place for the result"}, place);
-    j.in[1] = (job_range){b, count, b.element.size ? "the second input" : NULL};
+    j.in[1] = if_present(b, count, "the second input");
     TRY(weir_use_transform(&j, &transform, a.element, b.element, result.element));
     if (!transform.definition) {
         TRY(weir_require_totals(j.result, j.in[0]));
@@ -128,8 +128,7 @@ static weir_status extreme(job *j) {
     j->a.flags ^= j->a.flags & KERNEL_OTHER_FORM ? KERNEL_DESCENDING : 0;
     kernel_name name = {"reduce<extreme<$a,$f>>", weir_spell_ordered(j, x),
                         .f = spell_test(j, "order<$a>")};
-    /* An index follows the element, and the two are padded to its alignment. */
-    return launch_reduce(j, &name, round_up(x.size, 8) + max_of(x.size & -x.size, 8));
+    return launch_reduce(j, &name, size_with_count(x.size, 8));
 }
 
 static weir_status run_extreme(job *j, weir_policy policy, const weir_op *order, unsigned form) {

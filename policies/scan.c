@@ -50,9 +50,7 @@ static weir_status by_key(job *j) {
                         .b = weir_spell_tested(j, key), .f = spell_test(j, "equal<$b>")};
     weir_spell_combiner(j, value, value, &name);
     size_t widest = max_of(key.size, value.size);
-    /* A count of heads follows the total, and the two are padded to its alignment. */
-    size_t heads = reduces ? 8 : 4;
-    size_t total_size = round_up(value.size, heads) + max_of(value.size & -value.size, heads);
+    size_t total_size = size_with_count(value.size, reduces ? 8 : 4); /* The count is of heads. */
     size_t rows = reduces && widest <= 8 ? 2 : 4;
     return launch_tiles(j, &name, widest <= 16 ? rows : 1, KERNEL_KEYED_RUN(widest, reduces),
                         total_size, LAUNCH_LAST);
@@ -144,8 +142,7 @@ static weir_status select_elements(job *j) {
 
 static job selection(weir_array in, weir_array stencil, size_t count, weir_array out, size_t *kept,
                      weir_place place) {
-    return (job){.in = {{in, count, "the input"},
-                        {stencil, count, stencil.element.size ? "the stencil" : NULL}},
+    return (job){.in = {{in, count, "the input"}, if_present(stencil, count, "the stencil")},
                  .out = {{out, count > 0, "the output"}},
                  .in_place = MAY_BE(0, 0) | (in.data == stencil.data ? MAY_BE(0, 1) : 0),
                  .count = count,

@@ -102,8 +102,7 @@ static weir_status sort(job *j) {
 
 weir_status weir_sort_tagged(weir_policy policy, weir_array keys, weir_array values, size_t count,
                              weir_op order) {
-    job j = {.out = {{keys, count, "the key array"},
-                     {values, count, values.element.size ? "the value array" : NULL}},
+    job j = {.out = {{keys, count, "the key array"}, if_present(values, count, "the value array")},
              .count = count};
     TRY(weir_use_order(&j, &order, keys.element));
     return weir_job_run(&j, policy, weir_host_sort, sort);

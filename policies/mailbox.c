@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
-#include <time.h>
 
 #include "kernels/device/arguments.h"
+#include "src/clock.h"
 #include "src/driver/driver.h"
 #include "src/spin.h"
 
@@ -78,14 +78,8 @@ static bool has_arrived(const lease *l) {
     return arrived;
 }
 
-static int64_t now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (now.tv_sec * INT64_C(1000000000)) + now.tv_nsec;
-}
-
 bool weir_mailbox_poll(const lease *l) {
-    for (int64_t deadline = now_ns() + POLL_NS; now_ns() < deadline;) {
+    for (uint64_t deadline = now_ns() + POLL_NS; now_ns() < deadline;) {
         for (int i = 0; i < POLLS_PER_CLOCK; i++) {
             if (has_arrived(l)) {
                 return true;

@@ -28,6 +28,7 @@ weir_status weir_preload(weir_policy policy) {
     policy.nosync = true;
     TRY(weir_call_begin(&c, policy, false));
     weir_status status = c.on_host ? WEIR_OK : weir_kernels_preload();
+    weir_driver.prepare_waits(c.device);
     return weir_call_end(
         &c, status == WEIR_OK && !c.on_host ? weir_mailbox_prepare(c.device) : status, NULL);
 }

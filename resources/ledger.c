@@ -16,6 +16,9 @@ typedef struct entry {
     uint64_t context;
     stream_use *uses;
     stream_use origin; /* The stream that allocated it. */
+    /* Behind the allocation, which may itself be behind other work on the same memory. */
+    driver_event ready;
+    uint64_t ready_context;
 } entry;
 
 typedef struct ledger {
@@ -28,6 +31,7 @@ typedef struct ledger {
     weir_stats stats;
     void *recent[RECENT_FREES]; /* Tells a double free from a foreign pointer. */
     size_t recent_count;
+    entry *spares; /* Unused entries, which keep their events. */
 } ledger;
 
 static entry **bucket_for(const ledger *l, const void *ptr) {
@@ -138,9 +142,37 @@ static weir_status check_new_block(const ledger *l, const request *r, const entr
                                                                 : WEIR_OK;
 }
 
+static bool has_event(const entry *e) {
+    return e->ready && e->ready_context == weir_driver.context_id(e->origin.device);
+}
+
+static void destroy_event(entry *e) {
+    if (has_event(e)) {
+        weir_driver.event_destroy(e->ready);
+    }
+    e->ready = NULL;
+}
+
+static bool is_stream_ordered(const ledger *l, const entry *e) {
+    return !l->source.ignores_streams && e->origin.identity.mode == STREAM_PLAIN;
+}
+
+static weir_status record_allocation(entry *e, weir_stream stream) {
+    int device = 0;
+    TRY(weir_driver.stream_device(stream, &device));
+    if (device != e->origin.device || !has_event(e)) {
+        destroy_event(e);
+        e->origin.device = device;
+        TRY(weir_driver.event_create(device, &e->ready));
+        e->ready_context = weir_driver.context_id(device);
+    }
+    return weir_driver.event_record(e->ready, stream);
+}
+
 static weir_status obtain(ledger *l, const request *r, entry *e) {
     weir_stream stream = NULL;
-    e->origin = (stream_use){.stream = r->stream, .identity.mode = STREAM_UNUSABLE};
+    e->origin.stream = r->stream;
+    e->origin.identity.mode = STREAM_UNUSABLE;
     if (r->order == ORDER_STREAM) {
         TRY(weir_driver.identify(r->stream, &e->origin.identity));
     }
@@ -148,6 +180,9 @@ static weir_status obtain(ledger *l, const request *r, entry *e) {
     weir_status status = source_allocate(l, e, stream);
     if (status == WEIR_OK) {
         status = check_new_block(l, r, e, stream);
+        if (status == WEIR_OK && is_stream_ordered(l, e)) {
+            status = record_allocation(e, stream);
+        }
         if (status != WEIR_OK && e->base) {
             source_free(l, e, stream);
         }
@@ -185,22 +220,41 @@ static void enter_block(ledger *l, entry *e, weir_resource *owner) {
     }
 }
 
+static entry *new_entry(ledger *l, const request *r) {
+    pthread_mutex_lock(&l->lock);
+    entry *e = l->spares;
+    l->spares = e ? e->next : NULL;
+    pthread_mutex_unlock(&l->lock);
+    e = e ? e : calloc(1, sizeof *e);
+    if (e) {
+        *e = (entry){.bytes = r->bytes,
+                     .alignment = r->alignment,
+                     .origin.device = e->origin.device,
+                     .ready = e->ready,
+                     .ready_context = e->ready_context};
+    }
+    return e;
+}
+
+static void keep_entry(ledger *l, entry *e) {
+    if (e) {
+        e->next = l->spares;
+        l->spares = e;
+    }
+}
+
 static weir_status ledger_allocate(weir_resource *self, request *r) {
     ledger *l = (ledger *)self;
     TRY(promise(l, r->bytes));
-    entry *e = malloc(sizeof *e);
-    weir_status status = e ? WEIR_OK : FAIL_HOST_MEMORY();
-    if (e) {
-        *e = (entry){.bytes = r->bytes, .alignment = r->alignment};
-        status = obtain(l, r, e);
-    }
+    entry *e = new_entry(l, r);
+    weir_status status = e ? obtain(l, r, e) : FAIL_HOST_MEMORY();
     pthread_mutex_lock(&l->lock);
     if (status == WEIR_OK) {
         r->ptr = e->ptr;
         enter_block(l, e, r->owner);
     } else {
         l->promised_bytes -= r->bytes;
-        free(e);
+        keep_entry(l, e);
     }
     pthread_mutex_unlock(&l->lock);
     return status;
@@ -236,16 +290,29 @@ static weir_status order_free(const ledger *l, const request *r, const entry *e,
         TRY(weir_require_plain_stream(stream, "this resource cannot wait for recorded streams"));
     }
     for (const stream_use *use = e->uses; use; use = use->next) {
-        TRY(l->source.ignores_streams ? weir_driver.device_wait(use->device) : follow(stream, use));
+        bool waits = l->source.ignores_streams || r->late;
+        TRY(waits ? weir_driver.device_wait(use->device) : follow(stream, use));
     }
     return WEIR_OK;
+}
+
+/* A program that never used the block may free it on any stream, with no wait for the first. */
+static weir_status follow_allocation(const ledger *l, const entry *e, weir_stream stream) {
+    stream_identity now;
+    if (!is_stream_ordered(l, e)) {
+        return WEIR_OK;
+    }
+    TRY(weir_driver.identify(stream, &now));
+    bool is_elsewhere = now.mode == STREAM_PLAIN && now.id != e->origin.identity.id;
+    return is_elsewhere && has_event(e) ? weir_driver.stream_wait_event(stream, e->ready) : WEIR_OK;
 }
 
 static weir_status aim_at_origin(request *r, const stream_use *origin) {
     stream_identity now;
     TRY(weir_driver.identify(r->stream, &now));
-    if (now.mode == STREAM_UNUSABLE || now.mode != origin->identity.mode ||
-        now.id != origin->identity.id ||
+    /* Any stream may still read a library's block. */
+    if ((r->library && now.mode == STREAM_PLAIN) || now.mode == STREAM_UNUSABLE ||
+        now.mode != origin->identity.mode || now.id != origin->identity.id ||
         (now.mode == STREAM_CAPTURING && r->stream != origin->stream)) {
         r->order = ORDER_DETACHED;
     }
@@ -262,6 +329,7 @@ static weir_status give_back(ledger *l, request *r, const entry *e) {
     weir_stream stream = NULL;
     TRY(open_stream(l, r, &stream));
     weir_status status = order_free(l, r, e, stream);
+    status = status == WEIR_OK ? follow_allocation(l, e, stream) : status;
     if (status == WEIR_OK) {
         status = source_free(l, e, stream);
     }
@@ -272,6 +340,7 @@ static weir_status give_back(ledger *l, request *r, const entry *e) {
 static weir_status ledger_free(weir_resource *self, request *r) {
     ledger *l = (ledger *)self;
     REQUIRE_RUNNING();
+    REQUIRE_NO_CALLBACK();
     weir_status status = WEIR_OK;
     pthread_mutex_lock(&l->lock);
     entry **link = find(l, r, &status);
@@ -296,7 +365,7 @@ static weir_status ledger_free(weir_resource *self, request *r) {
         r->bytes = e->bytes;
         r->unpins = true;
         weir_uses_free(e->uses);
-        free(e);
+        keep_entry(l, e);
     } else {
         link_entry(l, e);
     }
@@ -375,6 +444,11 @@ static weir_status ledger_destroy(weir_resource *self) {
     ledger *l = (ledger *)self;
     if (l->source.table.destroy) {
         l->source.table.destroy(l->source.state);
+    }
+    for (entry *e = l->spares, *next = NULL; e; e = next) {
+        next = e->next;
+        destroy_event(e);
+        free(e);
     }
     pthread_mutex_destroy(&l->lock);
     free((void *)l->buckets);

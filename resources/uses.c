@@ -16,8 +16,10 @@ weir_status weir_use_create(weir_stream stream, stream_use **use) {
 
 void weir_uses_add(stream_use **list, stream_use *use) {
     for (const stream_use *known = *list; known; known = known->next) {
+        /* All streams of a capture have its id. */
         if (!known->share && known->identity.id == use->identity.id &&
-            known->identity.mode == use->identity.mode) {
+            known->identity.mode == use->identity.mode &&
+            (use->identity.mode == STREAM_PLAIN || known->stream == use->stream)) {
             free(use);
             return;
         }

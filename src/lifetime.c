@@ -1,5 +1,5 @@
 /* Reference counts of resources. */
-#include "src/resource.h"
+#include "src/postponed.h"
 
 /* Resources that CUDA's end left standing. Listing them keeps leak checkers quiet. */
 static weir_resource *_Atomic remains;
@@ -44,10 +44,17 @@ static bool drop_reference(weir_resource *resource) {
     return --resource->references == 0;
 }
 
+static weir_status release_owner(request *r) {
+    return weir_release(r->owner);
+}
+
 weir_status weir_release(weir_resource *resource) {
     if (resource && process_is_over()) {
         weir_resource_leave_standing(resource);
         return WEIR_OK;
+    }
+    if (resource && weir_driver.in_callback()) {
+        return weir_postpone(release_owner, &(request){.owner = resource});
     }
     weir_status status = WEIR_OK;
     while (resource && drop_reference(resource)) {

@@ -1,8 +1,10 @@
 src_sources = files(
+  'capture_point.c',
   'device.c',
   'driver/cuda.c',
   'driver/cuda_api.c',
   'driver/cuda_nvtx.c',
+  'driver/cuda_wait.c',
   'driver/host.c',
   'driver/select.c',
   'heap/fit.c',
@@ -10,10 +12,12 @@ src_sources = files(
   'heap/spans.c',
   'heap/walk.c',
   'lifetime.c',
+  'postponed.c',
   'process.c',
   'resource.c',
   'spin.c',
   'status.c',
   'stream.c',
   'stream_pool.c',
+  'thread.c',
 )

@@ -1,6 +1,9 @@
 /* The public calls on any resource. They check arguments once, for all resources. */
 #include "src/resource.h"
 
+#include "src/numbers.h"
+#include "src/postponed.h"
+
 weir_status weir_resource_or_default(weir_resource **resource) {
     if (unlikely(!*resource)) {
         return weir_default_of(0, resource);
@@ -24,35 +27,40 @@ static inline weir_status check_size(size_t bytes) {
     return WEIR_OK;
 }
 
-static inline weir_status allocate(weir_resource *resource, size_t bytes, size_t alignment,
-                                   request_order order, weir_stream stream, void **ptr) {
+__attribute__((noinline)) static weir_status retry_after_postponed_frees(request *r) {
+    return weir_postponed_wait() ? r->owner->ops->allocate(r->owner, r) : WEIR_OUT_OF_MEMORY;
+}
+
+static inline weir_status allocate(request r, void **ptr) {
     REQUIRE_ARGUMENT(ptr, "the place for the new pointer");
     *ptr = NULL;
-    TRY(check_alignment(alignment));
-    TRY(check_size(bytes));
+    TRY(check_alignment(r.alignment));
+    TRY(check_size(r.bytes));
     REQUIRE_RUNNING();
-    TRY(weir_resource_or_default(&resource));
-    if (unlikely(bytes == 0)) {
+    TRY(weir_resource_or_default(&r.owner));
+    if (unlikely(r.bytes == 0)) {
         return WEIR_OK;
     }
-    request r = {.bytes = bytes,
-                 .alignment =
-                     alignment > WEIR_DEFAULT_ALIGNMENT ? alignment : WEIR_DEFAULT_ALIGNMENT,
-                 .stream = stream,
-                 .owner = resource,
-                 .order = order};
-    TRY(resource->ops->allocate(resource, &r));
+    r.alignment = max_of(r.alignment, WEIR_DEFAULT_ALIGNMENT);
+    weir_status status = r.owner->ops->allocate(r.owner, &r);
+    TRY(unlikely(status == WEIR_OUT_OF_MEMORY) ? retry_after_postponed_frees(&r) : status);
     *ptr = r.ptr;
     return WEIR_OK;
 }
 
 weir_status weir_alloc(weir_resource *resource, size_t bytes, weir_stream stream, void **ptr) {
-    return allocate(resource, bytes, WEIR_DEFAULT_ALIGNMENT, ORDER_STREAM, stream, ptr);
+    return allocate((request){.bytes = bytes,
+                              .alignment = WEIR_DEFAULT_ALIGNMENT,
+                              .stream = stream,
+                              .owner = resource},
+                    ptr);
 }
 
 weir_status weir_alloc_aligned(weir_resource *resource, size_t bytes, size_t alignment,
                                weir_stream stream, void **ptr) {
-    return allocate(resource, bytes, alignment, ORDER_STREAM, stream, ptr);
+    return allocate(
+        (request){.bytes = bytes, .alignment = alignment, .stream = stream, .owner = resource},
+        ptr);
 }
 
 weir_status weir_alloc_sync(weir_resource *resource, size_t bytes, void **ptr) {
@@ -61,23 +69,66 @@ weir_status weir_alloc_sync(weir_resource *resource, size_t bytes, void **ptr) {
 
 weir_status weir_alloc_aligned_sync(weir_resource *resource, size_t bytes, size_t alignment,
                                     void **ptr) {
-    return allocate(resource, bytes, alignment, ORDER_SYNC, NULL, ptr);
+    return allocate(
+        (request){.bytes = bytes, .alignment = alignment, .owner = resource, .order = ORDER_SYNC},
+        ptr);
+}
+
+static inline weir_status check_library(weir_library library) {
+    if (unlikely(library == 0 || library > WEIR_LAST_LIBRARY)) {
+        return FAIL(WEIR_INVALID_ARGUMENT, "a library's number is 1 to %d, not %u",
+                    WEIR_LAST_LIBRARY, library);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_library_alloc(weir_resource *resource, weir_library library, size_t bytes,
+                               size_t alignment, weir_stream stream, void **ptr) {
+    TRY(check_library(library));
+    return allocate((request){.bytes = bytes,
+                              .alignment = alignment,
+                              .stream = stream,
+                              .owner = resource,
+                              .library = (uint8_t)library},
+                    ptr);
+}
+
+/* A callback cannot ask which device is current, so each device's default gets a try. */
+static weir_status free_through_any_default(request *r) {
+    weir_status status = FAIL(WEIR_FOREIGN_POINTER, "%p is not a block of a default", r->ptr);
+    for (int device = 0; device < weir_driver_devices && status == WEIR_FOREIGN_POINTER; device++) {
+        r->owner = weir_default_so_far(device);
+        status = r->owner ? weir_resource_free(r) : status;
+    }
+    return status;
+}
+
+/* By the time that the free runs, its stream's handle may be dead. */
+__attribute__((noinline)) static weir_status postpone_in_callback(weir_status status, request *r) {
+    if (status != WEIR_DRIVER_ERROR || process_is_over() || !weir_driver.in_callback()) {
+        return status;
+    }
+    r->order = r->order == ORDER_STREAM ? ORDER_DETACHED : r->order;
+    r->late = true;
+    return weir_postpone(r->owner ? weir_resource_free : free_through_any_default, r);
 }
 
 static inline weir_status run_free(request *r) {
     if (unlikely(!r->ptr)) {
         return WEIR_OK;
     }
-    TRY(weir_resource_or_default(&r->owner));
-    if (process_is_over()) {
-        /* The layers still see the free: a log must show it, and a tolerant one forgives it. */
-        weir_resource_leave_standing(r->owner);
+    weir_status status = weir_resource_or_default(&r->owner);
+    if (likely(status == WEIR_OK)) {
+        if (process_is_over()) {
+            /* The layers still see the free: a log must show it, and a tolerant one forgives it. */
+            weir_resource_leave_standing(r->owner);
+        }
+        status = r->owner->ops->free(r->owner, r);
     }
-    weir_status status = r->owner->ops->free(r->owner, r);
     if (unlikely(r->unpins)) {
         TRY(weir_release(r->owner));
     }
-    return status;
+    return likely(status == WEIR_OK) ? WEIR_OK : postpone_in_callback(status, r);
 }
 
 weir_status weir_resource_free(request *r) {
@@ -88,18 +139,33 @@ weir_status weir_free(weir_resource *resource, void *ptr, size_t bytes, weir_str
     return run_free(&(request){.ptr = ptr, .bytes = bytes, .stream = stream, .owner = resource});
 }
 
-weir_status weir_free_on_origin(weir_resource *resource, void *ptr, size_t bytes,
-                                weir_stream current) {
-    request r = {
-        .ptr = ptr, .bytes = bytes, .stream = current, .owner = resource, .on_origin = true};
+static inline weir_status free_on_origin(weir_resource *resource, weir_library library, void *ptr,
+                                         size_t bytes, weir_stream current) {
+    request r = {.ptr = ptr,
+                 .bytes = bytes,
+                 .stream = current,
+                 .owner = resource,
+                 .library = (uint8_t)library,
+                 .on_origin = true};
     if (unlikely(weir_driver_devices > 1) && resource && stream_is_default(current) &&
         !process_is_over()) {
         /* To ask about another device's default stream would start that device. */
         int device = 0;
-        TRY(weir_driver.current_device(&device));
-        r.order = device == resource->device ? ORDER_STREAM : ORDER_DETACHED;
+        bool is_here = weir_driver.current_device(&device) == WEIR_OK && device == resource->device;
+        r.order = is_here ? ORDER_STREAM : ORDER_DETACHED;
     }
     return run_free(&r);
+}
+
+weir_status weir_free_on_origin(weir_resource *resource, void *ptr, size_t bytes,
+                                weir_stream current) {
+    return free_on_origin(resource, 0, ptr, bytes, current);
+}
+
+weir_status weir_library_free(weir_resource *resource, weir_library library, void *ptr,
+                              size_t bytes, weir_stream current) {
+    TRY(check_library(library));
+    return free_on_origin(resource, library, ptr, bytes, current);
 }
 
 weir_status weir_free_aligned(weir_resource *resource, void *ptr, size_t bytes, size_t alignment,
@@ -186,6 +252,7 @@ weir_status weir_record_stream(weir_resource *resource, void *ptr, weir_stream s
 static weir_status read_stats(weir_resource *resource, bool reset_peaks, weir_stats *stats) {
     REQUIRE_RUNNING();
     TRY(weir_resource_or_default(&resource));
+    weir_postponed_wait();
     return resource_stats(resource, reset_peaks, stats);
 }
 
@@ -204,5 +271,6 @@ weir_status weir_reset_peaks(weir_resource *resource) {
 weir_status weir_trim(weir_resource *resource, size_t keep_bytes) {
     REQUIRE_RUNNING();
     TRY(weir_resource_or_default(&resource));
+    weir_postponed_wait();
     return resource_trim(resource, keep_bytes);
 }

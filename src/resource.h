@@ -14,6 +14,7 @@
 #define WEIR_SRC_RESOURCE_H
 
 #include <weir/custom.h>
+#include <weir/library.h>
 
 #include "src/driver/driver.h"
 
@@ -33,6 +34,8 @@ typedef struct request {
     weir_resource *owner;
     uint64_t stream_id;
     request_order order;
+    uint8_t library; /**< A weir_library, or 0 for the program's own calls. */
+    bool late;       /**< A postponed free. The handles of its recorded streams may be dead. */
     bool on_origin; /**< A free behind the allocation's stream, which `stream` may or may not be. */
     bool unpins;    /**< Set by a free whose block held a reference. The entry point drops it. */
 } request;

@@ -20,6 +20,10 @@ weir_status weir_fail(weir_status status, const char *format, ...) {
     return status;
 }
 
+void weir_print_failure(const char *consequence) {
+    (void)fprintf(stderr, "weir: %s; %s\n", last.message, consequence);
+}
+
 void weir_failure_save(weir_failure *failure) {
     *failure = last;
 }

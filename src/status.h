@@ -28,6 +28,9 @@
 
 #define FAIL_HOST_MEMORY() FAIL(WEIR_OUT_OF_MEMORY, "the host has no memory for weir's records")
 
+/** Writes this thread's last failure to standard error, for when there is no caller to tell. */
+void weir_print_failure(const char *consequence);
+
 /** A failure put aside, so that its sentence survives the calls that clean up after it. */
 typedef struct weir_failure {
     char message[512];

@@ -44,6 +44,7 @@ on_both = [
   'conformance',
   'containers',
   'ipc',
+  'libraries',
   'lifetime',
   'logging',
   'memory',

@@ -193,6 +193,86 @@ TEST(branches_get_distinct_blocks_that_outlive_the_pools_handle) {
     rig_stream_destroy(streams[1]);
 }
 
+TEST(a_branch_with_a_dead_branchs_handle_is_a_stranger) {
+    enum { BRANCHES = 4 };
+    weir_resource *pool = make_pool(GIB);
+    weir_stream streams[2] = {rig_stream(), rig_stream()};
+    weir_stream branches[BRANCHES];
+    void *blocks[BRANCHES];
+    rig_capture_begin(streams[0], RIG_GLOBAL);
+    rig_follow(streams[1], streams[0]); /* It stays at the fork. */
+    for (int i = 0; i < BRANCHES; i++) {
+        weir_stream branch = branches[i] = rig_stream();
+        rig_follow(branch, streams[1]);
+        for (int turn = 0; turn < 2; turn++) {
+            void *p = must_alloc(pool, MIB, branch);
+            assert_true(turn == 0 || p == blocks[i]);
+            blocks[i] = p;
+            rig_write(branch, p, MIB, (uint8_t)i);
+            rig_expect(branch, p, MIB, (uint8_t)i);
+            assert_ok(weir_free(pool, p, MIB, branch));
+        }
+        rig_follow(streams[0], branch);
+        rig_stream_destroy(branch);
+        assert_true(rig_is_gpu || branch == branches[0]);
+        assert_true(i == 0 || blocks[i] != blocks[i - 1]);
+    }
+    rig_follow(streams[0], streams[1]);
+    rig_graph *graph = rig_capture_end(streams[0]);
+    rig_launch(graph, streams[0]);
+    end_graph(graph);
+    destroy_streams(streams, 2);
+    weir_release(pool);
+}
+
+TEST(a_free_on_the_origin_does_not_take_a_new_branch_for_it) {
+    weir_resource *pool = make_pool(GIB);
+    weir_stream streams[2] = {rig_stream(), rig_stream()};
+    void *p = NULL;
+    rig_capture_begin(streams[0], RIG_GLOBAL);
+    rig_follow(streams[1], streams[0]);
+    for (uint8_t i = 0; i < 2; i++) {
+        weir_stream branch = rig_stream();
+        rig_follow(branch, streams[1]);
+        assert_ok(weir_free_on_origin(pool, p, MIB, branch));
+        p = must_alloc(pool, MIB, branch);
+        rig_write(branch, p, MIB, i);
+        rig_expect(branch, p, MIB, i);
+        rig_follow(streams[0], branch);
+        rig_stream_destroy(branch);
+    }
+    assert_ok(weir_free(pool, p, MIB, streams[0]));
+    rig_follow(streams[0], streams[1]);
+    rig_graph *graph = rig_capture_end(streams[0]);
+    rig_launch(graph, streams[0]);
+    end_graph(graph);
+    destroy_streams(streams, 2);
+    weir_release(pool);
+}
+
+TEST(each_stream_that_was_recorded_in_a_capture_holds_the_block) {
+    weir_resource *pool = make_pool(GIB);
+    weir_stream s[3] = {rig_stream(), rig_stream(), rig_stream()};
+    void *p = must_alloc(pool, 2 * MIB, s[2]);
+    rig_capture_begin(s[0], RIG_GLOBAL);
+    rig_follow(s[1], s[0]);
+    assert_ok(weir_record_stream(pool, p, s[0]));
+    assert_ok(weir_record_stream(pool, p, s[1]));
+    rig_follow(s[0], s[1]);
+    end_graph(rig_capture_end(s[0]));
+    rig_delay(s[1]);
+    rig_write(s[1], p, 2 * MIB, 1);
+    assert_ok(weir_free(pool, p, 2 * MIB, s[2]));
+    assert_ok(weir_stream_wait(s[2]));
+    p = must_alloc(pool, 2 * MIB, s[2]);
+    rig_write(s[2], p, 2 * MIB, 2);
+    assert_no_faults();
+    rig_expect(s[2], p, 2 * MIB, 2);
+    assert_ok(weir_free(pool, p, 2 * MIB, s[2]));
+    destroy_streams(s, 3);
+    weir_release(pool);
+}
+
 TEST(calls_that_must_wait_refuse_and_leave_the_capture_intact) {
     weir_resource *pool = make_pool(GIB);
     weir_resource *plain = make_cuda();
@@ -252,6 +332,9 @@ int main(void) {
         RIG_TEST(a_capture_takes_no_memory_that_its_stream_still_uses),
         RIG_TEST(a_block_freed_in_a_capture_outlasts_earlier_work),
         RIG_TEST(branches_get_distinct_blocks_that_outlive_the_pools_handle),
+        RIG_TEST(a_branch_with_a_dead_branchs_handle_is_a_stranger),
+        RIG_TEST(a_free_on_the_origin_does_not_take_a_new_branch_for_it),
+        RIG_TEST(each_stream_that_was_recorded_in_a_capture_holds_the_block),
         RIG_TEST(calls_that_must_wait_refuse_and_leave_the_capture_intact),
         RIG_TEST(the_legacy_stream_is_served_while_a_blocking_stream_captures),
     };

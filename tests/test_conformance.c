@@ -76,6 +76,64 @@ TEST(a_free_on_the_origin_follows_a_stream_that_is_gone) {
     assert_ok(weir_release(r));
 }
 
+/* Its owner has no work on it to wait for, but the owner before may have. */
+TEST(a_block_that_was_never_used_may_be_freed_anywhere) {
+    weir_stream s[2] = {rig_stream(), rig_stream()};
+    for (int how = 0; how < 3; how++) {
+        weir_resource *r = stack_of(state);
+        void *p = must_alloc(r, 2 * MIB, s[0]);
+        rig_delay(s[0]);
+        rig_write(s[0], p, 2 * MIB, 1);
+        assert_ok(weir_free(r, p, 2 * MIB, s[0]));
+        assert_ok(weir_free(r, must_alloc(r, 1, s[1]), 1, s[1]));
+        p = must_alloc(r, 2 * MIB, s[0]);
+        assert_ok(how == 2 ? weir_record_stream(r, p, s[1]) : WEIR_OK);
+        assert_ok(how == 1 ? weir_free(r, p, 2 * MIB, s[1]) : weir_free_sync(r, p, 2 * MIB));
+        p = must_alloc(r, 2 * MIB, s[1]);
+        rig_write(s[1], p, 2 * MIB, 2);
+        assert_no_faults();
+        rig_expect(s[1], p, 2 * MIB, 2);
+        assert_ok(weir_free(r, p, 2 * MIB, s[1]));
+        assert_ok(weir_release(r));
+    }
+    destroy_streams(s, 2);
+}
+
+typedef struct leftovers {
+    weir_resource *resource;
+    weir_stream stream;
+    void *blocks[4];
+    weir_status statuses[5];
+} leftovers;
+
+static void free_leftovers(void *argument) {
+    leftovers *l = argument;
+    l->statuses[0] = weir_free(l->resource, l->blocks[0], 1000, l->stream);
+    l->statuses[1] = weir_free(l->resource, l->blocks[1], WEIR_SIZE_UNKNOWN, NULL);
+    l->statuses[2] = weir_free_on_origin(l->resource, l->blocks[2], 1000, NULL);
+    l->statuses[3] = weir_free_sync(l->resource, l->blocks[3], 1000);
+    l->statuses[4] = weir_release(l->resource);
+}
+
+TEST(a_stream_callback_can_free) {
+    weir_resource *r = stack_of(state);
+    leftovers l = {weir_retain(r), rig_stream(), {0}, {0}};
+    for (size_t i = 0; i < COUNT_OF(l.blocks); i++) {
+        l.blocks[i] = must_alloc(r, 1000, l.stream);
+        rig_write(l.stream, l.blocks[i], 1000, 1);
+    }
+    rig_callback(l.stream, free_leftovers, &l);
+    for (size_t i = 0; i < COUNT_OF(l.statuses); i++) {
+        assert_int_equal(l.statuses[i], WEIR_OK);
+    }
+    assert_int_equal(stats_of(r).live_bytes, 0);
+    rig_stream_destroy(l.stream);
+    assert_no_faults();
+    assert_ok(weir_trim(r, 0));
+    assert_int_equal(stats_of(r).held_bytes, 0);
+    assert_ok(weir_release(r));
+}
+
 TEST(zero_bytes_and_null_do_nothing) {
     weir_resource *r = stack_of(state);
     void *ptr = r;
@@ -303,6 +361,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(random_blocks_keep_their_data),
         RIG_TEST(a_free_on_the_origin_follows_a_stream_that_is_gone),
+        RIG_TEST(a_block_that_was_never_used_may_be_freed_anywhere),
+        RIG_TEST(a_stream_callback_can_free),
         RIG_TEST(zero_bytes_and_null_do_nothing),
         RIG_TEST(any_alignment_follows_a_small_block),
         RIG_TEST(bad_calls_say_why_and_change_nothing),

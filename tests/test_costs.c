@@ -147,6 +147,48 @@ TEST(streams_that_are_first_used_late_leave_nothing_behind) {
     weir_release(pool);
 }
 
+TEST(libraries_that_keep_taking_each_others_memory_stop_waiting) {
+    weir_resource *pool = make_pool(0);
+    size_t before = rig_device_waits();
+    for (weir_library turn = 0; turn < 2000; turn++) {
+        void *ptr = NULL;
+        assert_ok(weir_library_alloc(pool, 1 + (turn % 2), 64 * MIB, 1, NULL, &ptr));
+        assert_ok(weir_library_free(pool, 1 + (turn % 2), ptr, 64 * MIB, NULL));
+    }
+    assert_in_range(rig_device_waits() - before, 1, 20);
+    assert_in_range(stats_of(pool).held_bytes, 0, 200 * MIB);
+    weir_release(pool);
+}
+
+TEST(blocks_that_always_pass_to_a_consumer_soon_need_no_event) {
+    weir_resource *pool = make_pool(GIB);
+    weir_stream s[2] = {rig_stream(), rig_stream()};
+    wear_in(pool, s[0]);
+    wear_in(pool, s[1]);
+    size_t before = rig_fences();
+    for (int i = 0; i < 5000; i++) {
+        assert_ok(weir_free(pool, must_alloc(pool, 256, s[0]), 256, s[1]));
+    }
+    assert_in_range(rig_fences() - before, 0, 200);
+    destroy_streams(s, 2);
+    weir_release(pool);
+}
+
+TEST(a_pool_frees_after_a_kernels_fault) {
+    weir_resource *pool = make_pool(GIB);
+    weir_stream stream = rig_stream();
+    void *blocks[] = {must_alloc(pool, 1, stream), must_alloc(pool, 1, stream)};
+    assert_ok(weir_record_stream(pool, blocks[1], NULL));
+    rig_break_device(true);
+    weir_status statuses[] = {weir_free(pool, blocks[0], 1, stream),
+                              weir_free_on_origin(pool, blocks[1], 1, NULL)};
+    rig_break_device(false);
+    assert_true(statuses[0] == WEIR_OK && statuses[1] == WEIR_OK);
+    assert_int_equal(stats_of(pool).live_blocks, 0);
+    rig_stream_destroy(stream);
+    weir_release(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_live_block_takes_under_128_bytes_of_host_memory),
@@ -157,6 +199,9 @@ int main(void) {
         RIG_TEST(the_sanitizer_sees_overruns_and_use_after_free),
         RIG_TEST(no_peer_access_keeps_other_devices_out),
         RIG_TEST(streams_that_are_first_used_late_leave_nothing_behind),
+        RIG_TEST(libraries_that_keep_taking_each_others_memory_stop_waiting),
+        RIG_TEST(blocks_that_always_pass_to_a_consumer_soon_need_no_event),
+        RIG_TEST(a_pool_frees_after_a_kernels_fault),
     };
     return RUN_ON_RIG(tests);
 }

@@ -85,6 +85,10 @@ static void scenario(const stack_recipe *recipe, weir_stream a, weir_stream b) {
 
 TEST(every_call_may_fail) {
     unsigned n = 0;
+    weir_stream first = rig_stream();
+    scenario(*state, first, first); /* A first export makes what the process then keeps. */
+    rig_stream_destroy(first);
+    weir_release(make_pool(2 * MIB));
     for (bool failed = true; failed;) {
         weir_stream a = rig_stream();
         weir_stream b = rig_stream();

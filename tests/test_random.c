@@ -1,7 +1,7 @@
 /*
  * Threads drive one pool at random: streams that stall and die, captures, trims, resizes, blocks
- * handed between streams and threads, and calls that fail. Every block is written and checked.
- * WEIR_TEST_STEPS and WEIR_TEST_SEED give longer and other runs.
+ * handed between streams and threads, libraries' blocks, and calls that fail. Every block is
+ * written and checked. WEIR_TEST_STEPS and WEIR_TEST_SEED give longer and other runs.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -15,10 +15,12 @@ typedef struct block {
     size_t bytes;
     int stream;
     uint8_t value;
+    weir_library library;
 } block;
 
 typedef struct shared {
     weir_resource *pool;
+    bool has_libraries;
     pthread_mutex_t lock;
     block exchange[EXCHANGE]; /* Blocks whose work is done, on their way to another thread. */
 } shared;
@@ -28,6 +30,8 @@ typedef struct actor {
     shared *shared;
     uint64_t seed, steps, served, refused;
     weir_stream streams[STREAMS];
+    weir_stream reader;
+    bool dropped[STREAMS]; /* The reader may still use a block that this stream allocated. */
     rig_gate *gate;
     block blocks[BLOCKS];
     rig_graph *graphs[GRAPHS];
@@ -68,15 +72,42 @@ static void allocate(actor *a, block *b) {
     weir_resource *pool = a->shared->pool;
     *b = (block){.bytes = random_size(a), .stream = (int)below(a, STREAMS)};
     size_t alignment = below(a, 16) ? 256 : 65536;
-    if (TRY_CALL(a, below(a, 32) ? weir_alloc_aligned(pool, b->bytes, alignment,
-                                                      a->streams[b->stream], &b->ptr)
-                                 : weir_alloc_aligned_sync(pool, b->bytes, alignment, &b->ptr))) {
+    if (a->shared->has_libraries && (b->library = (weir_library)below(a, 3))) {
+        if (a->dropped[b->stream]) { /* The library's own allocator would need this too. */
+            rig_follow(a->streams[b->stream], a->reader);
+            a->dropped[b->stream] = false;
+        }
+        if (TRY_CALL(a, weir_library_alloc(pool, b->library, b->bytes, alignment,
+                                           a->streams[b->stream], &b->ptr))) {
+            fill(a, b);
+        }
+    } else if (TRY_CALL(a, below(a, 32)
+                               ? weir_alloc_aligned(pool, b->bytes, alignment,
+                                                    a->streams[b->stream], &b->ptr)
+                               : weir_alloc_aligned_sync(pool, b->bytes, alignment, &b->ptr))) {
         fill(a, b);
     }
 }
 
+/* A stream that never allocates still reads the block. */
+static void drop_behind_a_reader(actor *a, block *b) {
+    weir_stream origin = a->streams[b->stream];
+    rig_follow(a->reader, origin);
+    rig_expect(a->reader, b->ptr, b->bytes, b->value);
+    while (!TRY_CALL(a, weir_library_free(a->shared->pool, b->library, b->ptr, b->bytes,
+                                          a->streams[below(a, STREAMS)])) &&
+           !a->error[0]) {
+    }
+    a->dropped[b->stream] = true;
+    b->ptr = NULL;
+}
+
 static void release(actor *a, block *b) {
     weir_stream stream = a->streams[b->stream];
+    if (b->library) {
+        drop_behind_a_reader(a, b);
+        return;
+    }
     rig_expect(stream, b->ptr, b->bytes, b->value);
     if (below(a, 16) == 0) {
         /* Another stream goes on using it, and the free does not wait for that one. */
@@ -135,7 +166,7 @@ static void stall(actor *a) {
     if (a->gate) {
         rig_open(a->gate);
     }
-    a->gate = rig_delay(a->streams[below(a, STREAMS)]);
+    a->gate = rig_delay(below(a, 4) ? a->streams[below(a, STREAMS)] : a->reader);
 }
 
 static rig_graph *capture(actor *a, weir_stream stream) {
@@ -179,6 +210,8 @@ static void step(actor *a) {
         use_graph(a);
     } else if (!b->ptr) {
         allocate(a, b);
+    } else if (b->library) {
+        release(a, b);
     } else if (choice < 70) {
         hand_to_thread(a, b);
     } else if (choice < 200) {
@@ -192,6 +225,7 @@ static void step(actor *a) {
 
 static void *act(void *argument) {
     actor *a = argument;
+    a->reader = rig_stream();
     for (int i = 0; i < STREAMS; i++) {
         a->streams[i] = rig_stream();
     }
@@ -208,17 +242,17 @@ static void *act(void *argument) {
             rig_graph_destroy(a->graphs[i]);
         }
     }
-    for (int i = 0; i < STREAMS; i++) {
-        rig_stream_destroy(a->streams[i]);
-    }
+    destroy_streams(a->streams, STREAMS);
+    rig_stream_destroy(a->reader);
     return NULL;
 }
 
-static void drive(weir_resource *pool, int threads) {
+static void drive(weir_resource *pool, int threads, bool has_libraries) {
     uint64_t seed = setting("WEIR_TEST_SEED", 1);
     uint64_t steps = setting("WEIR_TEST_STEPS", rig_is_gpu ? 40000 : 200000) / 4;
     print_message("seed %llu, %llu steps\n", (unsigned long long)seed, (unsigned long long)steps);
-    shared common = {.pool = pool, .lock = PTHREAD_MUTEX_INITIALIZER};
+    shared common = {
+        .pool = pool, .has_libraries = has_libraries, .lock = PTHREAD_MUTEX_INITIALIZER};
     actor actors[THREADS];
     for (int i = 0; i < threads; i++) {
         actors[i] = (actor){
@@ -245,27 +279,34 @@ static void drive(weir_resource *pool, int threads) {
 }
 
 TEST(one_thread_near_the_limit) {
-    drive(make_pool(48 * MIB), 1);
+    drive(make_pool(48 * MIB), 1, false);
 }
 
 TEST(threads_with_room) {
-    drive(make_pool(24 * GIB), THREADS);
+    drive(make_pool(24 * GIB), THREADS, false);
 }
 
 TEST(threads_near_the_limit) {
-    drive(tolerant_over(make_pool(160 * MIB)), THREADS);
+    drive(tolerant_over(make_pool(160 * MIB)), THREADS, false);
 }
 
 TEST(threads_on_a_pool_over_a_pool) {
-    drive(pool_over(make_pool(384 * MIB), 0), THREADS);
+    drive(pool_over(make_pool(384 * MIB), 0), THREADS, false);
+}
+
+TEST(libraries_with_room) {
+    drive(make_pool(24 * GIB), THREADS, true);
+}
+
+TEST(libraries_near_the_limit) {
+    drive(make_pool(160 * MIB), THREADS, true);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(one_thread_near_the_limit),
-        RIG_TEST(threads_with_room),
-        RIG_TEST(threads_near_the_limit),
-        RIG_TEST(threads_on_a_pool_over_a_pool),
+        RIG_TEST(one_thread_near_the_limit), RIG_TEST(threads_with_room),
+        RIG_TEST(threads_near_the_limit),    RIG_TEST(threads_on_a_pool_over_a_pool),
+        RIG_TEST(libraries_with_room),       RIG_TEST(libraries_near_the_limit),
     };
     return RUN_ON_RIG(tests);
 }

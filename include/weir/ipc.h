@@ -33,6 +33,7 @@ WEIR_API weir_status weir_ipc_export(weir_resource *resource, const void *ptr, s
 /**
  * Maps an exported range for the device of `stream`, and makes `stream` wait for the exporter's
  * work. The host does not wait for that work. `bytes` may be NULL.
+ * If the exporter dies first, the stream goes on, and weir_ipc_close() says so.
  */
 WEIR_API weir_status weir_ipc_import(const weir_ipc_handle *handle, weir_stream stream, void **ptr,
                                      size_t *bytes);
@@ -40,6 +41,8 @@ WEIR_API weir_status weir_ipc_import(const weir_ipc_handle *handle, weir_stream 
 /**
  * Waits for the importing device, and then unmaps what weir_ipc_import() gave. So all writes to it
  * are visible to the exporter on return. NULL does nothing, and it is safe at exit.
+ * WEIR_IO_ERROR says that the exporter died before its work on the block had finished. The import
+ * is closed all the same.
  */
 WEIR_API weir_status weir_ipc_close(void *ptr);
 

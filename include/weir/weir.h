@@ -9,6 +9,7 @@
 #include <weir/device_ptr.h>
 #include <weir/direct.h>
 #include <weir/ipc.h>
+#include <weir/library.h>
 #include <weir/policy.h>
 #include <weir/pool.h>
 #include <weir/resource.h>

@@ -21,8 +21,9 @@ static int device_of(PyObject *owner) {
 
 static void give_back(void *ptr, int device, weir_stream current) {
     weir_status status = WEIR_OK;
-    UNLOCKED(status, weir_free_on_origin(pools_taken(device), ptr, WEIR_SIZE_UNKNOWN, current));
-    native_complain(status);
+    UNLOCKED(status, weir_library_free(pools_taken(device), WEIR_LIBRARY_CUPY, ptr,
+                                       WEIR_SIZE_UNKNOWN, current));
+    pools_complain(status);
 }
 
 static void free_from_default_stream(PyObject *owner) {
@@ -46,7 +47,7 @@ static void free_from_other_stream(PyObject *owner) {
 static PyObject *new_owner(int device, PyObject *size, size_t bytes, weir_stream stream,
                            void **ptr) {
     weir_status status = WEIR_OK;
-    UNLOCKED(status, pools_allocate(device, bytes, stream, ptr));
+    UNLOCKED(status, pools_allocate(device, WEIR_LIBRARY_CUPY, bytes, stream, ptr));
     if (status == WEIR_OUT_OF_MEMORY) {
         /* As CuPy's own pool does: cycles may hold arrays. */
         PyObject *collected = PyObject_CallNoArgs(collect);
@@ -54,7 +55,7 @@ static PyObject *new_owner(int device, PyObject *size, size_t bytes, weir_stream
             return NULL;
         }
         Py_DECREF(collected);
-        UNLOCKED(status, pools_allocate(device, bytes, stream, ptr));
+        UNLOCKED(status, pools_allocate(device, WEIR_LIBRARY_CUPY, bytes, stream, ptr));
     }
     if (status == WEIR_OUT_OF_MEMORY || status == WEIR_OVERFLOW) {
         return PyObject_CallFunction(out_of_memory, "Os", size, weir_last_error());

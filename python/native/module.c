@@ -16,16 +16,6 @@ PyObject *native_raise(weir_status status) {
     return NULL;
 }
 
-void native_complain(weir_status status) {
-    if (status != WEIR_OK && status != WEIR_SHUTDOWN) {
-        PyObject *pending[3];
-        PyErr_Fetch(&pending[0], &pending[1], &pending[2]);
-        native_raise(status);
-        PyErr_WriteUnraisable(NULL);
-        PyErr_Restore(pending[0], pending[1], pending[2]);
-    }
-}
-
 /* These return from the function at a failure. */
 
 #define PARSE(...)                                       \
@@ -186,7 +176,7 @@ FUNCTION(free_sync) {
     weir_status status = WEIR_OK;
     PARSE("iK", &device, &ptr);
     UNLOCKED(status, weir_free_sync(pools_taken(device), (void *)ptr, WEIR_SIZE_UNKNOWN));
-    native_complain(status);
+    pools_complain(status);
     Py_RETURN_NONE;
 }
 
@@ -207,7 +197,7 @@ static void close_import(PyObject *owner) {
     void *ptr = PyCapsule_GetPointer(owner, NULL);
     weir_status status = WEIR_OK;
     UNLOCKED(status, weir_ipc_close(ptr));
-    native_complain(status);
+    pools_complain(status);
 }
 
 FUNCTION(ipc_import) {
@@ -237,7 +227,10 @@ FUNCTION(torch_link) {
 }
 
 FUNCTION(torch_adopt) {
-    PARSE("");
+    PyObject *allocator = NULL;
+    PARSE("O", &allocator);
+    /* PyTorch frees tensors that it has sent even after its own reference to this is gone. */
+    Py_INCREF(allocator);
     torch_shim_adopt();
     Py_RETURN_NONE;
 }

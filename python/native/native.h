@@ -18,9 +18,6 @@
 /** Raises weir.Error for this thread's last failure, and returns NULL. */
 PyObject *native_raise(weir_status status);
 
-/** Reports a failure in a destructor, and keeps any exception that is under way. */
-void native_complain(weir_status status);
-
 /** `cupy_allocator(get_current_stream, UnownedMemory, MemoryPointer, collect, out_of_memory)` */
 PyObject *native_cupy_allocator(PyObject *module, PyObject *arguments);
 

@@ -1,6 +1,7 @@
 #include "python/native/pools.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 
 static weir_resource *_Atomic taken[POOLS_MAX_DEVICES];
 
@@ -26,12 +27,22 @@ weir_status pools_take(int device, weir_resource **resource) {
     return status;
 }
 
-weir_status pools_allocate(int device, size_t bytes, weir_stream stream, void **ptr) {
+weir_status pools_allocate(int device, weir_library library, size_t bytes, weir_stream stream,
+                           void **ptr) {
     weir_resource *resource = NULL;
     weir_status status = pools_take(device, &resource);
-    return status == WEIR_OK ? weir_alloc_aligned(resource, framework_size(bytes),
+    return status == WEIR_OK ? weir_library_alloc(resource, library, framework_size(bytes),
                                                   FRAMEWORK_ALIGNMENT, stream, ptr)
                              : status;
+}
+
+/* After a kernel's fault every array's free may fail, each in the same way. */
+void pools_complain(weir_status status) {
+    static atomic_bool driver_has_failed;
+    if (status != WEIR_OK && status != WEIR_SHUTDOWN &&
+        (status != WEIR_DRIVER_ERROR || !atomic_exchange(&driver_has_failed, true))) {
+        (void)fprintf(stderr, "weir, on freeing an array: %s\n", weir_last_error());
+    }
 }
 
 weir_status pools_room(int device, size_t *free_bytes, size_t *total_bytes) {

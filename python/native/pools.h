@@ -2,7 +2,7 @@
 #ifndef WEIR_PYTHON_POOLS_H
 #define WEIR_PYTHON_POOLS_H
 
-#include <weir/resource.h>
+#include <weir/library.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -23,7 +23,11 @@ weir_resource *pools_taken(int device);
 
 enum { POOLS_MAX_DEVICES = 64 };
 
-weir_status pools_allocate(int device, size_t bytes, weir_stream stream, void **ptr);
+weir_status pools_allocate(int device, weir_library library, size_t bytes, weir_stream stream,
+                           void **ptr);
+
+/** For destructors, which have no caller to tell. A failed driver is reported once. */
+void pools_complain(weir_status status);
 
 /** The bytes that a request could get at most: what the device has left, and what the pool has. */
 weir_status pools_room(int device, size_t *free_bytes, size_t *total_bytes);

@@ -6,7 +6,6 @@
 #include "python/native/torch.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <cstring>
 #include <cxxabi.h>
 #include <dlfcn.h>
@@ -40,13 +39,6 @@ void check(weir_status status) {
     abi::__cxa_throw(
         error, const_cast<std::type_info *>(no_room ? torch.out_of_memory_type : torch.error_type),
         [](void *thrown) { static_cast<std::exception *>(thrown)->~exception(); });
-}
-
-/* For destructors, which have nobody to throw to. */
-void complain(weir_status status) {
-    if (status != WEIR_OK && status != WEIR_SHUTDOWN) {
-        std::fprintf(stderr, "weir could not free a tensor: %s\n", weir_last_error());
-    }
 }
 
 weir_resource *pool_of(int device) {
@@ -166,7 +158,7 @@ std::shared_ptr<void> get_ipc_dev_ptr(allocator * /*self*/, std::string bytes) {
         weir_fail(status, "%s; the sender must call weir.use_in_torch() too", weir_last_error());
     }
     check(status);
-    return {ptr, [](void *imported) { complain(weir_ipc_close(imported)); }};
+    return {ptr, [](void *imported) { pools_complain(weir_ipc_close(imported)); }};
 }
 
 constexpr size_t most_methods = 256;
@@ -207,13 +199,14 @@ bool replace(void *library, const char *name, void *function) {
 void *weir_torch_allocate(size_t bytes, int device, weir_stream stream) {
     void *ptr = nullptr;
     note_stream(device, stream);
-    check(pools_allocate(device, bytes, stream, &ptr));
+    check(pools_allocate(device, WEIR_LIBRARY_PYTORCH, bytes, stream, &ptr));
     return ptr;
 }
 
 void weir_torch_free(void *ptr, size_t bytes, int device, weir_stream stream) {
-    complain(weir_free_on_origin(pools_taken(device), ptr, framework_size(bytes),
-                                 own_stream_slot(stream) == stream ? stream : nullptr));
+    pools_complain(weir_library_free(pools_taken(device), WEIR_LIBRARY_PYTORCH, ptr,
+                                     framework_size(bytes),
+                                     own_stream_slot(stream) == stream ? stream : nullptr));
 }
 
 weir_status torch_shim_link(const char *library) {

@@ -1,5 +1,6 @@
 """Numba's external memory manager."""
 
+import sys
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -17,10 +18,12 @@ _BATCH_BYTES = 128 << 20
 
 class _Pointer(cuda.MemoryPointer):  # type: ignore[misc]
     retire_to: "_Manager | None" = None
+    # At exit this module's names may be gone before the last array is.
+    _is_finalizing = staticmethod(sys.is_finalizing)
 
     def free(self) -> None:
         manager, self.retire_to = self.retire_to, None
-        if manager:
+        if manager and not self._is_finalizing():
             manager.retire(int(self.device_pointer), self.size)
 
     __del__ = free
@@ -47,13 +50,19 @@ class _Manager(cuda.HostOnlyCUDAMemoryManager):  # type: ignore[misc]
         self._retired_bytes += size
         full = len(self._retired) >= _BATCH_BLOCKS or self._retired_bytes >= _BATCH_BYTES
         if full and not self.deallocations.is_disabled:
-            with suppress(_native.Error):  # CUDA is gone, or the next call says the same.
+            with suppress(_native.Error):  # The next release gets this batch too.
                 self._release()
 
     def _release(self) -> None:
-        batch, self._retired, self._retired_bytes = self._retired, [], 0
-        if batch:
-            _native.device_wait(self._device)
+        batch, self._retired = self._retired, []
+        size, self._retired_bytes = self._retired_bytes, 0
+        try:
+            if batch:
+                _native.device_wait(self._device)
+        except _native.Error:  # As in a stream callback, where CUDA allows no wait.
+            self._retired += batch
+            self._retired_bytes += size
+            raise
         for ptr in batch:
             _native.free_sync(self._device, ptr)
 

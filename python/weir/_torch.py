@@ -49,11 +49,10 @@ def install() -> None:
             "call it right after the imports"
         )
     _native.torch_link(os.fsencode(Path(torch.__file__).parent / "lib/libtorch_cuda.so"))
-    torch.cuda.change_current_allocator(
-        torch.cuda.CUDAPluggableAllocator(
-            _native.__file__, "weir_torch_allocate", "weir_torch_free"
-        )
+    allocator = torch.cuda.CUDAPluggableAllocator(
+        _native.__file__, "weir_torch_allocate", "weir_torch_free"
     )
-    _native.torch_adopt()
+    torch.cuda.change_current_allocator(allocator)
+    _native.torch_adopt(allocator.allocator())
     # In C++ these return a large struct, whose layout no symbol's name would vouch for.
     torch._C._cuda_memoryStats = torch._C._accelerator_getDeviceStats = _memory_stats

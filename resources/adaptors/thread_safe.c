@@ -26,6 +26,7 @@ static weir_status serial_free(weir_resource *self, request *r) {
     if (process_is_over()) {
         return pass_free(self, r);
     }
+    REQUIRE_NO_CALLBACK(); /* The lock's holder may be waiting for the device. */
     lock(self);
     return unlock(self, pass_free(self, r));
 }

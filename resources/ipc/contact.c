@@ -1,11 +1,15 @@
 #include "resources/ipc/contact.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "resources/ipc/board.h"
+#include "src/thread.h"
 
 enum { PATIENCE_SECONDS = 20 };
 
@@ -16,8 +20,11 @@ struct contact {
     int socket;
     pid_t peer;
     pthread_mutex_t turn;
-    pthread_mutex_t units_lock; /* Taken before `turn`. */
+    pthread_mutex_t units_lock; /* Guards the units and the board. Taken before `turn`. */
     void *units;
+    board *board;      /* NULL until an import has to wait. */
+    pthread_t watcher; /* Runs for as long as there is a board. */
+    atomic_bool closing;
     /* A late answer would pass for the next question's. The socket stays open all the same, since
      * its end would give up the blocks that are still imported. */
     atomic_bool broken;
@@ -54,12 +61,10 @@ static weir_status add(uint64_t server, contact **made) {
         return FAIL_HOST_MEMORY();
     }
     c->server = server;
-    c->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    c->socket = weir_wire_keep_from_children(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
     weir_status status = c->socket < 0 ? fail_silent(errno) : dial(c);
     if (status != WEIR_OK) {
-        if (c->socket >= 0) {
-            close(c->socket);
-        }
+        weir_wire_close(c->socket);
         free(c);
         return status;
     }
@@ -87,23 +92,28 @@ weir_status weir_contact_get(uint64_t server, contact **found) {
 
 void weir_contact_drop(contact *c) {
     pthread_mutex_lock(&lock);
-    if (--c->references == 0) {
+    bool last = --c->references == 0;
+    if (last) {
         contact **link = &contacts;
         while (*link != c) {
             link = &(*link)->next;
         }
         *link = c->next;
-        shutdown(c->socket, SHUT_RDWR); /* A forked child may hold a copy. */
-        close(c->socket);
-        pthread_mutex_destroy(&c->turn);
-        pthread_mutex_destroy(&c->units_lock);
-        free(c);
     }
     pthread_mutex_unlock(&lock);
-}
-
-bool weir_contact_is_self(const contact *c) {
-    return c->peer == getpid();
+    if (!last) {
+        return;
+    }
+    c->closing = true;
+    shutdown(c->socket, SHUT_RDWR);
+    if (c->board) {
+        pthread_join(c->watcher, NULL);
+        weir_board_close(c->board);
+    }
+    weir_wire_close(c->socket);
+    pthread_mutex_destroy(&c->turn);
+    pthread_mutex_destroy(&c->units_lock);
+    free(c);
 }
 
 weir_status weir_contact_ask(contact *c, wire_question question, wire_answer *answer,
@@ -125,6 +135,51 @@ weir_status weir_contact_ask(contact *c, wire_question question, wire_answer *an
     return descriptor && *descriptor < 0
                ? FAIL(WEIR_IO_ERROR, "this process has no file descriptor left for the import")
                : WEIR_OK;
+}
+
+static void *watch_for_the_end(void *argument) {
+    contact *c = argument;
+    struct pollfd end = {.fd = c->socket, .events = POLLRDHUP};
+    while (poll(&end, 1, -1) != 1) {
+    }
+    if (!c->closing) {
+        weir_board_abandon(c->board);
+    }
+    return NULL;
+}
+
+static weir_status open_board(contact *c, share_token token) {
+    wire_answer answer;
+    int descriptor = -1;
+    TRY(weir_contact_ask(c, (wire_question){.verb = WIRE_BOARD, .token = token}, &answer,
+                         &descriptor));
+    TRY(weir_board_open(descriptor, &c->board));
+    int error = weir_thread_create(&c->watcher, watch_for_the_end, c);
+    if (error) {
+        weir_board_close(c->board);
+        c->board = NULL;
+        return FAIL(WEIR_IO_ERROR, "weir cannot watch the exporter: %s", strerror(error));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_contact_follow(contact *c, const wire_handle *handle, int device,
+                                weir_stream stream) {
+    if (c->peer == getpid()) {
+        return weir_board_follow(weir_board_own(), device, stream, handle->ticket);
+    }
+    pthread_mutex_lock(&c->units_lock);
+    weir_status status = c->board ? WEIR_OK : open_board(c, handle->token);
+    pthread_mutex_unlock(&c->units_lock);
+    TRY(status);
+    return weir_board_follow(c->board, device, stream, handle->ticket);
+}
+
+bool weir_contact_abandoned(contact *c, board_ticket ticket) {
+    pthread_mutex_lock(&c->units_lock);
+    bool abandoned = c->board && weir_board_was_abandoned(c->board, ticket);
+    pthread_mutex_unlock(&c->units_lock);
+    return abandoned;
 }
 
 static weir_status import_unit(contact *c, int device, wire_question question,

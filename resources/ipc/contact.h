@@ -8,11 +8,16 @@ typedef struct contact contact;
 
 weir_status weir_contact_get(uint64_t server, contact **found);
 void weir_contact_drop(contact *c);
-bool weir_contact_is_self(const contact *c);
 
 /** Passes on the exporter's status and sentence. A descriptor that comes is the caller's. */
 weir_status weir_contact_ask(contact *c, wire_question question, wire_answer *answer,
                              int *descriptor);
+
+/** Holds the stream until the work before an open export has finished, or the exporter has died. */
+weir_status weir_contact_follow(contact *c, const wire_handle *handle, int device,
+                                weir_stream stream);
+/** Whether it died first. */
+bool weir_contact_abandoned(contact *c, board_ticket ticket);
 
 /** An imported physical handle. Each takes a millisecond, so blocks that lie in one share it. */
 typedef struct contact_unit {

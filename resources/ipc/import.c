@@ -6,6 +6,7 @@
 
 #include "resources/ipc/contact.h"
 #include "src/numbers.h"
+#include "src/postponed.h"
 
 typedef struct piece {
     struct piece *next;
@@ -18,6 +19,7 @@ typedef struct import {
     uintptr_t ptr;
     contact *exporter;
     share_token token;
+    board_ticket ticket;
     bool open; /* The exporter keeps the block for us. */
     bool closing;
     int device;
@@ -49,7 +51,8 @@ static void dismantle(import *i) {
     }
     if (i->open) {
         wire_answer answer;
-        weir_contact_ask(i->exporter, (wire_question){WIRE_CLOSE, i->token, 0}, &answer, NULL);
+        weir_contact_ask(i->exporter, (wire_question){.verb = WIRE_CLOSE, .token = i->token},
+                         &answer, NULL);
     }
     if (i->exporter) {
         weir_contact_drop(i->exporter);
@@ -86,7 +89,7 @@ static weir_status place(import *i, const wire_handle *handle, const wire_answer
 static weir_status map_range(import *i, const wire_handle *handle) {
     for (uint64_t offset = handle->offset; offset < handle->offset + handle->bytes;) {
         wire_answer answer;
-        wire_question question = {WIRE_UNIT, i->token, offset};
+        wire_question question = {.verb = WIRE_UNIT, .token = i->token, .offset = offset};
         contact_unit *unit = NULL;
         TRY(weir_contact_ask(i->exporter, question, &answer, NULL));
         TRY(weir_contact_get_unit(i->exporter, i->device, question, answer.unit.id, &unit));
@@ -100,29 +103,30 @@ static weir_status map_range(import *i, const wire_handle *handle) {
     return WEIR_OK;
 }
 
-static weir_status follow(const import *i, const wire_answer *opened, weir_stream stream) {
-    if (weir_contact_is_self(i->exporter)) {
-        return weir_driver.stream_wait_event(stream, opened->event.own);
-    }
-    driver_event event = NULL;
-    TRY(weir_driver.event_open(i->device, &opened->event.name, &event));
-    weir_status status = weir_driver.stream_wait_event(stream, event);
-    weir_driver.event_destroy(event);
-    return status;
-}
-
 static weir_status assemble(import *i, const wire_handle *handle, weir_stream stream) {
     wire_answer opened;
     TRY(weir_driver.stream_device(stream, &i->device));
     TRY(weir_contact_get(handle->server, &i->exporter));
-    TRY(weir_contact_ask(i->exporter, (wire_question){WIRE_OPEN, i->token, 0}, &opened, NULL));
+    TRY(weir_contact_ask(i->exporter,
+                         (wire_question){.verb = WIRE_OPEN, .token = i->token, .ticket = i->ticket},
+                         &opened, NULL));
     i->open = true;
     TRY(map_range(i, handle));
-    TRY(follow(i, &opened, stream));
     pthread_mutex_lock(&lock);
     bool listed = tsearch(i, &imports, weir_wire_compare_numbers) != NULL;
     pthread_mutex_unlock(&lock);
-    return listed ? WEIR_OK : FAIL_HOST_MEMORY();
+    if (!listed) {
+        return FAIL_HOST_MEMORY();
+    }
+    /* This comes last, since a wait that is queued cannot be undone. */
+    weir_status status =
+        opened.pending ? weir_contact_follow(i->exporter, handle, i->device, stream) : WEIR_OK;
+    if (status != WEIR_OK) {
+        pthread_mutex_lock(&lock);
+        tdelete(i, &imports, weir_wire_compare_numbers);
+        pthread_mutex_unlock(&lock);
+    }
+    return status;
 }
 
 weir_status weir_ipc_import(const weir_ipc_handle *handle, weir_stream stream, void **ptr,
@@ -143,7 +147,7 @@ weir_status weir_ipc_import(const weir_ipc_handle *handle, weir_stream stream, v
     if (!i) {
         return FAIL_HOST_MEMORY();
     }
-    *i = (import){.token = read.token};
+    *i = (import){.token = read.token, .ticket = read.ticket};
     weir_status status = assemble(i, &read, stream);
     if (status != WEIR_OK) {
         dismantle(i);
@@ -156,9 +160,16 @@ weir_status weir_ipc_import(const weir_ipc_handle *handle, weir_stream stream, v
     return WEIR_OK;
 }
 
+static weir_status close_later(request *r) {
+    return weir_ipc_close(r->ptr);
+}
+
 weir_status weir_ipc_close(void *ptr) {
     if (!ptr || process_is_over()) {
         return WEIR_OK;
+    }
+    if (weir_driver.in_callback && weir_driver.in_callback()) {
+        return weir_postpone(close_later, &(request){.ptr = ptr});
     }
     uintptr_t key = (uintptr_t)ptr;
     pthread_mutex_lock(&lock);
@@ -182,6 +193,11 @@ weir_status weir_ipc_close(void *ptr) {
     }
     pthread_mutex_unlock(&lock);
     TRY(status);
+    bool abandoned = weir_contact_abandoned(i->exporter, i->ticket);
     dismantle(i);
-    return WEIR_OK;
+    return abandoned ? FAIL(WEIR_IO_ERROR,
+                            "the exporter died before its work on the block at %p had finished, so "
+                            "what was read from it may be wrong",
+                            ptr)
+                     : WEIR_OK;
 }

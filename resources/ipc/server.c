@@ -2,13 +2,16 @@
 #include <errno.h>
 #include <pthread.h>
 #include <search.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "resources/ipc/board.h"
 #include "resources/ipc/share.h"
+#include "src/thread.h"
+
+static _Atomic size_t importers;
 
 /* A share that one importer has open, `count` times. */
 typedef struct opening {
@@ -25,13 +28,13 @@ static void end_opening(void *data) {
     free(o);
 }
 
-static weir_status open_first(void **openings, share_token token, wire_answer *answer) {
+static weir_status open_first(void **openings, share_token token) {
     opening *o = malloc(sizeof *o);
     if (!o) {
         return FAIL_HOST_MEMORY();
     }
     *o = (opening){.token = token};
-    weir_status status = weir_share_open(token, &o->share, answer);
+    weir_status status = weir_share_open(token, &o->share);
     o->count = status == WEIR_OK;
     if (status == WEIR_OK && !tsearch(o, openings, weir_wire_compare_tokens)) {
         status = FAIL_HOST_MEMORY();
@@ -45,10 +48,13 @@ static weir_status open_first(void **openings, share_token token, wire_answer *a
 static weir_status answer_one(void **openings, const wire_question *question, wire_answer *answer,
                               int *descriptor) {
     REQUIRE_RUNNING();
+    if (question->verb == WIRE_OPEN) {
+        TRY(weir_board_is_pending(weir_board_own(), question->ticket, &answer->pending));
+    }
     opening *const *found =
         (opening *const *)tfind(&question->token, openings, weir_wire_compare_tokens);
     if (!found) {
-        return question->verb == WIRE_OPEN ? open_first(openings, question->token, answer)
+        return question->verb == WIRE_OPEN ? open_first(openings, question->token)
                                            : FAIL(WEIR_INVALID_ARGUMENT, "the block is not open");
     }
     opening *o = *found;
@@ -56,8 +62,11 @@ static weir_status answer_one(void **openings, const wire_question *question, wi
         return weir_share_unit(o->share, question->offset, answer,
                                question->verb == WIRE_EXPORT ? descriptor : NULL);
     }
+    if (question->verb == WIRE_BOARD) {
+        return weir_board_descriptor(weir_board_own(), descriptor);
+    }
     if (question->verb == WIRE_OPEN) {
-        TRY(weir_share_open(o->token, &o->share, answer));
+        TRY(weir_share_open(o->token, &o->share));
         o->count++;
         return WEIR_OK;
     }
@@ -73,6 +82,7 @@ static void *converse(void *argument) {
     int socket = (int)(intptr_t)argument;
     void *openings = NULL;
     wire_question question;
+    importers++;
     while (weir_wire_receive(socket, &question, sizeof question, NULL)) {
         wire_answer answer;
         memset(&answer, 0, sizeof answer);
@@ -86,30 +96,31 @@ static void *converse(void *argument) {
         }
     }
     tdestroy(openings, end_opening);
-    close(socket);
+    importers--;
+    weir_wire_close(socket);
     return NULL;
 }
 
-/* The program's signals must go to its own threads. */
+/* The end of the process would cut short the work that importers wait for. */
+static void finish_for_importers(void) {
+    if (importers > 0 && !process_is_over()) {
+        weir_board_drain(weir_board_own());
+    }
+}
+
 static int start_thread(void *(*run)(void *), int socket) {
-    sigset_t all;
-    sigset_t before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, run, (void *)(intptr_t)socket);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error ? error : pthread_detach(thread);
+    return weir_thread_start(run, (void *)(intptr_t)socket);
 }
 
 static void *welcome(void *argument) {
     enum { PAUSE_MICROSECONDS = 10000 };
     while (!process_is_over()) {
-        int socket = accept4((int)(intptr_t)argument, NULL, NULL, SOCK_CLOEXEC);
+        int socket = weir_wire_keep_from_children(
+            accept4((int)(intptr_t)argument, NULL, NULL, SOCK_CLOEXEC));
         if (socket < 0) {
             usleep(PAUSE_MICROSECONDS); /* Out of descriptors, perhaps only for now. */
         } else if (weir_wire_peer(socket) < 0 || start_thread(converse, socket) != 0) {
-            close(socket);
+            weir_wire_close(socket);
         }
     }
     return NULL;
@@ -118,20 +129,18 @@ static void *welcome(void *argument) {
 static weir_status start(uint64_t *server) {
     uint64_t name = 0;
     struct sockaddr_un address;
-    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    int listener = weir_wire_keep_from_children(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
     bool listens =
         listener >= 0 && getrandom(&name, sizeof name, 0) == sizeof name &&
         bind(listener, (struct sockaddr *)&address, weir_wire_address(name | 1, &address)) == 0 &&
         listen(listener, SOMAXCONN) == 0;
     int error = listens ? start_thread(welcome, listener) : errno;
     if (error) {
-        if (listener >= 0) {
-            close(listener);
-        }
+        weir_wire_close(listener);
         return FAIL(WEIR_IO_ERROR, "weir cannot listen for importers: %s", strerror(error));
     }
     *server = name | 1;
-    return WEIR_OK;
+    return atexit(finish_for_importers) == 0 ? WEIR_OK : FAIL_HOST_MEMORY();
 }
 
 weir_status weir_share_server(uint64_t *server) {

@@ -7,32 +7,25 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "resources/ipc/board.h"
+
 struct share {
     share_token token;
     _Atomic size_t importers;
     share_unit *units;
     size_t unit_count;
-    int device;
-    driver_event event;
-    driver_event_name event_name;
-    uint64_t context; /* That the event was made in. */
 };
 
-/* Guards the tree, and the events of the shares in it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *offered;
 
-static bool has_event(const share *s) {
-    return s->event && s->context == weir_driver.context_id(s->device);
-}
-
-weir_status weir_share_create(int device, share_unit *units, size_t count, share **made) {
+weir_status weir_share_create(share_unit *units, size_t count, share **made) {
     share *s = malloc(sizeof *s);
     if (!s) {
         free(units);
         return FAIL_HOST_MEMORY();
     }
-    *s = (share){.units = units, .unit_count = count, .device = device};
+    *s = (share){.units = units, .unit_count = count};
     if (getrandom(&s->token, sizeof s->token, 0) != sizeof s->token) {
         weir_fail(WEIR_IO_ERROR, "getrandom failed: %s", strerror(errno));
         weir_share_destroy(s);
@@ -42,27 +35,14 @@ weir_status weir_share_create(int device, share_unit *units, size_t count, share
     return WEIR_OK;
 }
 
-/* One event serves all exports of a block, so each record must cover the one before. */
-static weir_status record(share *s, weir_stream stream) {
-    if (has_event(s)) {
-        TRY(weir_driver.stream_wait_event(stream, s->event));
-    } else {
-        driver_event event = NULL;
-        TRY(weir_driver.event_create_named(s->device, &event, &s->event_name));
-        s->event = event;
-        s->context = weir_driver.context_id(s->device);
-    }
-    TRY(weir_driver.event_record(s->event, stream));
-    return tsearch(s, &offered, weir_wire_compare_tokens) ? WEIR_OK : FAIL_HOST_MEMORY();
-}
-
-weir_status weir_share_offer(share *s, weir_stream stream, wire_handle *handle) {
+weir_status weir_share_offer(share *s, int device, weir_stream stream, wire_handle *handle) {
+    TRY(weir_board_post(device, stream, &handle->ticket));
     TRY(weir_share_server(&handle->server));
     handle->token = s->token;
     pthread_mutex_lock(&lock);
-    weir_status status = record(s, stream);
+    bool listed = tsearch(s, &offered, weir_wire_compare_tokens) != NULL;
     pthread_mutex_unlock(&lock);
-    return status;
+    return listed ? WEIR_OK : FAIL_HOST_MEMORY();
 }
 
 void weir_share_revoke(share *s) {
@@ -76,34 +56,19 @@ bool weir_share_is_imported(const share *s) {
 }
 
 void weir_share_destroy(share *s) {
-    if (has_event(s)) {
-        weir_driver.event_destroy(s->event);
-    }
     free(s->units);
     free(s);
 }
 
-static weir_status open_locked(share_token token, share **opened, wire_answer *answer) {
-    share *const *found = (share *const *)tfind(&token, &offered, weir_wire_compare_tokens);
-    if (!found) {
-        return FAIL(WEIR_INVALID_ARGUMENT, "the exporter has freed this block");
-    }
-    share *s = *found;
-    if (!has_event(s)) {
-        return FAIL(WEIR_DEVICE_RESET, "the exporter has reset its device since the export");
-    }
-    s->importers++;
-    answer->event.name = s->event_name;
-    answer->event.own = s->event;
-    *opened = s;
-    return WEIR_OK;
-}
-
-weir_status weir_share_open(share_token token, share **opened, wire_answer *answer) {
+weir_status weir_share_open(share_token token, share **opened) {
     pthread_mutex_lock(&lock);
-    weir_status status = open_locked(token, opened, answer);
+    share *const *found = (share *const *)tfind(&token, &offered, weir_wire_compare_tokens);
+    if (found) {
+        *opened = *found;
+        (*opened)->importers++;
+    }
     pthread_mutex_unlock(&lock);
-    return status;
+    return found ? WEIR_OK : FAIL(WEIR_INVALID_ARGUMENT, "the exporter has freed this block");
 }
 
 static int compare_offset(const void *key, const void *element) {

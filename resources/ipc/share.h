@@ -15,9 +15,9 @@ typedef struct share_unit {
 /* The pool's side. It keeps the units in place until it destroys the share. */
 
 /** Takes over `units`, which come from malloc, also after a failure. */
-weir_status weir_share_create(int device, share_unit *units, size_t count, share **made);
-/** Puts importers from now on behind the stream too, and fills in who to ask for what. */
-weir_status weir_share_offer(share *s, weir_stream stream, wire_handle *handle);
+weir_status weir_share_create(share_unit *units, size_t count, share **made);
+/** Fills in who to ask for what, and a ticket behind the stream's work. */
+weir_status weir_share_offer(share *s, int device, weir_stream stream, wire_handle *handle);
 /** Refuses new importers. */
 void weir_share_revoke(share *s);
 bool weir_share_is_imported(const share *s);
@@ -26,7 +26,7 @@ void weir_share_destroy(share *s);
 
 /* The answering side. An open share stays until it is closed. */
 
-weir_status weir_share_open(share_token token, share **opened, wire_answer *answer);
+weir_status weir_share_open(share_token token, share **opened);
 weir_status weir_share_unit(const share *s, uint64_t offset, wire_answer *answer, int *descriptor);
 void weir_share_close(share *s);
 

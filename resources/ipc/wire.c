@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
+#include <search.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,6 +28,59 @@ socklen_t weir_wire_address(uint64_t server, struct sockaddr_un *address) {
     int length =
         snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "weir-%016" PRIx64, server);
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+}
+
+static pthread_mutex_t sockets_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *sockets; /* A tree, whose keys are the descriptors themselves. */
+
+static int compare_sockets(const void *a, const void *b) {
+    return (int)((intptr_t)a - (intptr_t)b);
+}
+
+static void lock_sockets(void) {
+    pthread_mutex_lock(&sockets_lock);
+}
+
+static void unlock_sockets(void) {
+    pthread_mutex_unlock(&sockets_lock);
+}
+
+static void close_node(const void *node, VISIT visit, int depth) {
+    (void)depth;
+    if (visit == postorder || visit == leaf) {
+        close((int)*(const intptr_t *)node);
+    }
+}
+
+static void close_sockets_in_child(void) {
+    static bool closed; /* In a grandchild the numbers may mean other files. */
+    twalk(closed ? NULL : sockets, close_node);
+    closed = true;
+    unlock_sockets();
+}
+
+static void watch_forks(void) {
+    pthread_atfork(lock_sockets, unlock_sockets, close_sockets_in_child);
+}
+
+int weir_wire_keep_from_children(int socket) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (socket >= 0) {
+        pthread_once(&once, watch_forks);
+        lock_sockets();
+        tsearch((void *)(intptr_t)socket, &sockets, compare_sockets);
+        unlock_sockets();
+    }
+    return socket;
+}
+
+void weir_wire_close(int socket) {
+    lock_sockets();
+    if (socket >= 0) {
+        tdelete((void *)(intptr_t)socket, &sockets, compare_sockets);
+        close(socket);
+    }
+    unlock_sockets();
 }
 
 pid_t weir_wire_peer(int socket) {

@@ -3,7 +3,7 @@
  *
  * CUDA shares a physical handle as a file descriptor, which only a Unix socket can carry. So the
  * bytes that users pass name a socket and a share, and the importer asks for the rest. It keeps
- * the connection, whose end tells the exporter that it has died.
+ * the connection, whose end tells either side that the other has died.
  */
 #ifndef WEIR_RESOURCES_IPC_WIRE_H
 #define WEIR_RESOURCES_IPC_WIRE_H
@@ -16,12 +16,17 @@
 #include "src/driver/driver.h"
 
 /** Changes with any struct in this file. */
-#define WIRE_MAGIC "weir/1"
+#define WIRE_MAGIC "weir/2"
 
 /** Random, so that only the holder of a handle can name a share. */
 typedef struct share_token {
     uint64_t words[2];
 } share_token;
+
+/** An export's place on the exporter's board. */
+typedef struct board_ticket {
+    uint32_t word, value;
+} board_ticket;
 
 /** The contents of a weir_ipc_handle. `offset` counts from the share's first page. */
 typedef struct wire_handle {
@@ -29,10 +34,12 @@ typedef struct wire_handle {
     uint64_t server;
     share_token token;
     uint64_t offset, bytes;
+    board_ticket ticket;
 } wire_handle;
 
 typedef enum wire_verb {
     WIRE_OPEN,
+    WIRE_BOARD,  /**< Asks for a descriptor of the board. */
     WIRE_UNIT,   /**< Describes the physical handle at `offset`. */
     WIRE_EXPORT, /**< The same, with a descriptor for it. */
     WIRE_CLOSE
@@ -42,16 +49,14 @@ typedef struct wire_question {
     uint64_t verb;
     share_token token;
     uint64_t offset;
+    board_ticket ticket; /**< With WIRE_OPEN. */
 } wire_question;
 
 typedef struct wire_answer {
     weir_status status;
     weir_failure failure;
     union {
-        struct {
-            driver_event_name name;
-            driver_event own; /**< CUDA will not open an event in the process that made it. */
-        } event;
+        bool pending; /**< The work before the export has not finished. */
         struct {
             uint64_t offset, bytes, tag;
             uint64_t id; /**< No other unit has it while a share with this one is open. */
@@ -64,6 +69,13 @@ int weir_wire_compare_tokens(const void *a, const void *b);
 int weir_wire_compare_numbers(const void *a, const void *b);
 
 socklen_t weir_wire_address(uint64_t server, struct sockaddr_un *address);
+
+/**
+ * Passes on a new socket or -1, and has forked children close their copy of it: that would hide
+ * this process's end from the other side.
+ */
+int weir_wire_keep_from_children(int socket);
+void weir_wire_close(int socket);
 
 /** The process at the other end, or -1 if it is another user's. */
 pid_t weir_wire_peer(int socket);

@@ -49,23 +49,32 @@ weir_status weir_capture_get(pool *p, weir_stream stream, uint64_t id, capture *
     return WEIR_OK;
 }
 
-/* A capturing stream cannot be asked for its id, so the handle has to do. */
-bool weir_capture_owns(const lane *l, weir_stream stream, uint64_t id) {
-    return l->capture && l->capture->id == id && l->capture_stream == stream &&
-           (stream != WEIR_STREAM_PER_THREAD || pthread_equal(l->thread, pthread_self()));
+/* The handle only says which lane to try: a new branch may have that of a destroyed stream. */
+weir_status weir_capture_owns(lane *l, const request *r, uint64_t id, bool *owns) {
+    *owns = l->capture && l->capture->id == id && l->capture_stream == r->stream &&
+            l->library == r->library &&
+            (r->stream != WEIR_STREAM_PER_THREAD || pthread_equal(l->thread, pthread_self()));
+    if (*owns) {
+        TRY(weir_capture_point_advance(&l->last_call, r->stream, owns));
+        l->capture_stream = *owns ? r->stream : NULL;
+    }
+    return WEIR_OK;
 }
 
-weir_status weir_capture_lane(pool *p, weir_stream stream, uint64_t id, lane **found) {
+weir_status weir_capture_lane(pool *p, const request *r, uint64_t id, lane **found) {
     for (*found = p->lanes; *found; *found = (*found)->next) {
-        if (weir_capture_owns(*found, stream, id)) {
+        bool owns = false;
+        TRY(weir_capture_owns(*found, r, id, &owns));
+        if (owns) {
             return WEIR_OK;
         }
     }
     capture *c = NULL;
-    TRY(weir_capture_get(p, stream, id, &c));
+    TRY(weir_capture_get(p, r->stream, id, &c));
     TRY(weir_lane_create(p, LANE_CAPTURE, found));
     (*found)->capture = c;
-    (*found)->capture_stream = stream;
+    (*found)->capture_stream = r->stream;
+    (*found)->library = r->library;
     (*found)->thread = pthread_self();
     c->waiting++;
     return WEIR_OK;

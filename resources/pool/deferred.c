@@ -19,7 +19,8 @@ struct deferred {
     deferred *next;
     heap_range range;
     uint64_t number; /* Rises with each block. */
-    uint64_t home;   /* A stream that may still use it and has no event here, or 0. */
+    uint64_t home;   /* A lane whose stream may still use it and has no event here, or 0. */
+    uint64_t home_serial, home_epoch; /* If known: which lane it was, and how late that use. */
     bool alias;
     bool unfenced; /* Some work on it has no event, so it goes on to limbo. */
     bool in_graph;
@@ -51,13 +52,20 @@ static weir_status hold_stream(pool *p, deferred *d, weir_stream stream, stream_
     }
     int device = 0;
     pool_event *event = NULL;
-    TRY(weir_driver.stream_device(stream, &device));
-    TRY(weir_pool_take_event(p, device, &event));
-    d->holds[d->count++] = (hold){.event = event};
-    return weir_driver.event_record(event->handle, stream);
+    bool recorded = weir_driver.stream_device(stream, &device) == WEIR_OK &&
+                    weir_pool_take_event(p, device, &event) == WEIR_OK &&
+                    weir_driver.event_record(event->handle, stream) == WEIR_OK;
+    if (recorded) {
+        d->holds[d->count++] = (hold){.event = event};
+    } else {
+        weir_pool_return_event(p, event);
+        d->unfenced = true; /* The free goes on all the same. */
+    }
+    return WEIR_OK;
 }
 
-static weir_status hold_use(pool *p, deferred *d, const stream_use *use, const lane *from) {
+static weir_status hold_use(pool *p, deferred *d, const request *r, const stream_use *use,
+                            const lane *from) {
     if (use->share) {
         d->holds[d->count++] = (hold){.share = use->share};
         return WEIR_OK;
@@ -66,8 +74,8 @@ static weir_status hold_use(pool *p, deferred *d, const stream_use *use, const l
         hold_capture(d, weir_capture_find(p, use->identity.id));
     }
     stream_identity now;
-    TRY(weir_driver.identify(use->stream, &now));
-    if (now.mode == STREAM_PLAIN && !weir_use_is_same_stream(use, now)) {
+    if (r->late || weir_driver.identify(use->stream, &now) != WEIR_OK ||
+        (now.mode == STREAM_PLAIN && !weir_use_is_same_stream(use, now))) {
         now.mode = STREAM_UNUSABLE;
     }
     return hold_stream(p, d, use->stream, now, from);
@@ -106,7 +114,7 @@ weir_status weir_deferred_create(pool *p, const request *r, stream_identity who,
         made->unfenced = false;
     }
     for (const stream_use *use = uses; use && status == WEIR_OK; use = use->next) {
-        status = hold_use(p, made, use, from);
+        status = hold_use(p, made, r, use, from);
     }
     if (status != WEIR_OK) {
         weir_deferred_cancel(p, made);
@@ -114,6 +122,13 @@ weir_status weir_deferred_create(pool *p, const request *r, stream_identity who,
     }
     *d = made;
     return WEIR_OK;
+}
+
+void weir_deferred_send_home(deferred *d, const lane *home, uint64_t epoch) {
+    d->home = home_id_of(home);
+    d->home_serial = home->serial;
+    d->home_epoch = epoch;
+    d->unfenced = d->unfenced || !d->home;
 }
 
 void weir_deferred_add(pool *p, deferred *d, heap_range range, bool alias) {
@@ -157,8 +172,10 @@ static bool release(pool *p, deferred *d) {
     lane_visit(p, to);
     bool released = heap_reserve(&to->heap);
     if (released) {
-        weir_heap_insert(&to->heap, d->range, to == p->commons ? 0 : to->heap.epoch);
-        to->abandoned += to->kind == LANE_STREAM ? d->range.size : 0;
+        uint64_t epoch =
+            !d->unfenced && to->serial == d->home_serial ? d->home_epoch : to->heap.epoch;
+        weir_heap_insert(&to->heap, d->range, to == p->commons ? 0 : epoch);
+        lane_note_abandoned(to, epoch == to->heap.epoch ? d->range.size : 0);
     }
     lane_unvisit(p, to);
     if (released && p->red_zone && d->in_graph) {

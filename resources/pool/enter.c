@@ -72,6 +72,7 @@ static void forget_device(pool *p, int device) {
         }
     }
     p->devices &= ~(UINT64_C(1) << device);
+    p->marked_devices = 0;
 }
 
 weir_status weir_pool_meet_device(pool *p, int device) {
@@ -88,7 +89,9 @@ void weir_pool_enter(pool *p) {
     pthread_mutex_lock(&p->mutex);
     for (uint64_t devices = p->devices; devices; devices &= devices - 1) {
         int device = __builtin_ctzll(devices);
-        if (unlikely(p->contexts[device] != weir_driver.context_id(device))) {
+        /* In a stream callback CUDA gives no id. */
+        if (unlikely(p->contexts[device] != weir_driver.context_id(device)) &&
+            !weir_driver.in_callback()) {
             forget_device(p, device);
         }
     }

@@ -41,7 +41,7 @@ static weir_status share_of(pool *p, heap_block *block, share **found) {
     size_t count = 0;
     weir_status status = weir_pages_list(p, heap_range_of(block), &units, &count);
     if (status == WEIR_OK) {
-        status = weir_share_create(p->base.device, units, count, &use->share);
+        status = weir_share_create(units, count, &use->share);
     }
     if (status != WEIR_OK) {
         free(use);
@@ -65,7 +65,7 @@ static weir_status offer(pool *p, heap_block *block, const request *r, wire_hand
     share *s = NULL;
     TRY(share_of(p, block, &s));
     handle->offset = (uintptr_t)r->ptr - (weir_pages_unit_start(p, block->start) * GRANULE);
-    return weir_share_offer(s, r->stream, handle);
+    return weir_share_offer(s, p->base.device, r->stream, handle);
 }
 
 static weir_status check_stream(const pool *p, weir_stream stream) {

@@ -56,9 +56,11 @@ static bool free_from(lane *l, lane *other, request *r) {
         }
         spin_pause();
     }
-    heap_block *block =
-        other->fast ? weir_heap_lookup(&other->heap, (uintptr_t)r->ptr / GRANULE) : NULL;
-    if (!block || !is_plain(block, r) || !heap_reserve(&other->heap)) {
+    heap_block *block = other->fast || other->paused
+                            ? weir_heap_lookup(&other->heap, (uintptr_t)r->ptr / GRANULE)
+                            : NULL;
+    if (!block || !is_plain(block, r) || !block_came_idle(other, block) ||
+        !heap_reserve(&other->heap)) {
         spin_release(&other->lock);
         return false;
     }

@@ -11,12 +11,19 @@ static inline lane *lock_lane(pool *p, const request *r) {
                  who.mode != STREAM_PLAIN)) {
         return NULL;
     }
-    lane *l = pool_lane_by_id(p, who.id);
+    uint64_t id = lane_id(who.id, r->library);
+    lane *l = pool_lane_by_id(p, id);
     if (unlikely(!l)) {
         return NULL;
     }
-    spin_acquire(&l->lock);
-    if (unlikely(atomic_load_explicit(&l->id, memory_order_relaxed) != who.id || !l->fast)) {
+    if (unlikely(!spin_try(&l->lock))) {
+        /* The holder may be inside the driver, which may be waiting for this very callback. */
+        if (weir_driver.in_callback()) {
+            return NULL;
+        }
+        weir_spin_wait(&l->lock);
+    }
+    if (unlikely(atomic_load_explicit(&l->id, memory_order_relaxed) != id || !l->fast)) {
         spin_release(&l->lock);
         return NULL;
     }

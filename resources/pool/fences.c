@@ -20,6 +20,9 @@ enum {
 #define LEAST_SHARE_BYTES (8 * MIB)
 
 void weir_lane_fence(lane *l, weir_stream stream) {
+    if (l->library) {
+        return; /* Any stream may still read its blocks. */
+    }
     /* Keep the older fence until it is seen to pass: a stream that is always behind the host would
      * otherwise never be seen to finish anything. */
     if (l->older.epoch <= l->passed) {
@@ -65,6 +68,11 @@ static bool should_fence(pool *p, lane *l) {
 }
 
 void weir_lane_ration(pool *p, lane *l, weir_stream stream) {
+    if (l->library) {
+        l->share = UINT64_MAX;
+        l->rest_bytes = 0;
+        return;
+    }
     /* A short-lived stream leaves nothing unfenced. */
     if (l->frees <= l->patience || should_fence(p, l)) {
         /* A look needs no event if the stream is idle. */

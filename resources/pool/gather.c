@@ -143,8 +143,9 @@ static heap_block *gather_from(pool *p, lane *from, const search *s) {
     return range;
 }
 
+/* Whether all its idle memory may go. A library's became idle by a wait, made for just that. */
 static bool is_own(const lane *l) {
-    return l->kind != LANE_STREAM || pthread_equal(l->thread, pthread_self());
+    return l->kind != LANE_STREAM || l->library || pthread_equal(l->thread, pthread_self());
 }
 
 static bool is_between_jobs(const lane *l) {

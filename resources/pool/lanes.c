@@ -50,6 +50,7 @@ weir_status weir_lane_create(pool *p, lane_kind kind, lane **created) {
     bool ready = weir_heap_init(&l->heap);
     if (ready) {
         l->kind = kind;
+        l->serial = ++p->lanes_made;
         set_fast(p, l, kind == LANE_COMMONS && fast_path_is_safe(p));
         l->patience = p->patience;
         l->abandoned = kind == LANE_LIMBO ? UINT64_MAX : 0;
@@ -68,10 +69,11 @@ heap_block *weir_lane_adopt(lane *to, lane *from, heap_block *block) {
     return block;
 }
 
-static bool move_live_blocks(lane *to, lane *from) {
+static bool move_live_blocks(pool *p, lane *from) {
     /* Adding records reorders the walk, so one pass may not be enough. */
     for (heap_block *block = NULL; (block = weir_heap_next_live(&from->heap, NULL));) {
         while (block) {
+            lane *to = block_came_idle(from, block) ? p->commons : p->limbo;
             if (!heap_reserve(&from->heap) || !heap_reserve(&to->heap)) {
                 return false;
             }
@@ -95,7 +97,7 @@ static bool move_free_ranges(pool *p, lane *from) {
         part = part.size ? part : heap_range_of(range);
         weir_heap_remove(&from->heap, range, part);
         weir_heap_insert(&to->heap, part, to == p->limbo ? to->heap.epoch : 0);
-        stranded = stranded || to == p->limbo;
+        stranded = stranded || (to == p->limbo && !from->library);
     }
     /* Streams that end with unfenced memory make later ones fence for longer, so limbo levels off.
      */
@@ -110,7 +112,7 @@ static void recycle(pool *p, lane *l) {
             link = &(*link)->chain;
         }
         *link = l->chain;
-        p->newest_retired_id = max_of(p->newest_retired_id, l->id);
+        p->newest_retired_id = max_of(p->newest_retired_id, stream_id_of(l->id));
         p->stream_lanes--;
         l->id = NO_STREAM_ID;
     }
@@ -119,6 +121,7 @@ static void recycle(pool *p, lane *l) {
     weir_pool_return_event(p, l->older.event);
     weir_pool_return_event(p, l->newer.event);
     weir_heap_destroy(&l->heap);
+    weir_capture_point_destroy(&l->last_call);
     memset(&l->share, 0, sizeof *l - offsetof(lane, share));
     l->kind = LANE_UNUSED;
     set_fast(p, l, false);
@@ -129,11 +132,11 @@ bool weir_lane_retire(pool *p, lane *l) {
     lane_visit(p, l);
     lane_visit(p, p->commons);
     lane_visit(p, p->limbo);
-    if (l->kind == LANE_CAPTURE) {
+    if (l->kind == LANE_CAPTURE && !l->library) {
         l->passed = weir_heap_end_epoch(&l->heap);
     }
     bool emptied =
-        weir_lane_strand_resting(p, l) && move_live_blocks(p->commons, l) && move_free_ranges(p, l);
+        weir_lane_strand_resting(p, l) && move_live_blocks(p, l) && move_free_ranges(p, l);
     if (emptied) {
         recycle(p, l);
     }
@@ -176,11 +179,11 @@ static weir_status check_context(const pool_event *event, weir_stream stream) {
                            weir_last_error(), (void *)stream);
 }
 
-static weir_status create_stream_lane(pool *p, weir_stream stream, uint64_t id) {
+static weir_status create_stream_lane(pool *p, weir_stream stream, uint64_t id, uint8_t library) {
     int device = 0;
     TRY(weir_driver.stream_device(stream, &device));
     /* Ids rise, so an old one is a stream that was retired too soon: the program keeps many. */
-    if (id <= p->newest_retired_id && p->lane_budget < MAX_LANE_BUDGET) {
+    if (stream_id_of(id) <= p->newest_retired_id && p->lane_budget < MAX_LANE_BUDGET) {
         p->lane_budget += 2;
     }
     if (p->stream_lanes >= max_of(p->lane_budget, p->sweep_at)) {
@@ -199,6 +202,7 @@ static weir_status create_stream_lane(pool *p, weir_stream stream, uint64_t id) 
         return status;
     }
     weir_pool_enter_lane(p, l);
+    l->library = library;
     l->older.event = older;
     l->newer.event = newer;
     /* A stream of another device outlives a reset that takes the upstream's memory. */
@@ -210,14 +214,25 @@ static weir_status create_stream_lane(pool *p, weir_stream stream, uint64_t id) 
     return WEIR_OK;
 }
 
-weir_status weir_lane_enter_stream(pool *p, weir_stream stream, uint64_t id) {
+weir_status weir_lane_enter_stream(pool *p, const request *r, uint64_t stream_id) {
+    uint64_t id = lane_id(stream_id, r->library);
     lane *l = pool_lane_by_id(p, id);
     weir_pool_enter_lane(p, l);
     if (!l) {
-        TRY(create_stream_lane(p, stream, id));
+        TRY(create_stream_lane(p, r->stream, id, r->library));
     }
-    p->entered->thread = pthread_self();
+    l = p->entered;
+    l->thread = pthread_self();
+    if (l->paused && !p->over_limit) {
+        weir_lane_fence(l, r->stream);
+        set_fast(p, l, fast_path_is_safe(p));
+    }
     return WEIR_OK;
+}
+
+void weir_lane_ask_for_fence(lane *l) {
+    l->paused = l->paused || l->fast;
+    l->fast = false;
 }
 
 void weir_lanes_destroy(pool *p) {
@@ -226,6 +241,7 @@ void weir_lanes_destroy(pool *p) {
         weir_pool_return_event(p, l->older.event);
         weir_pool_return_event(p, l->newer.event);
         weir_heap_destroy(&l->heap);
+        weir_capture_point_destroy(&l->last_call);
         free(l);
     }
 }

@@ -1,7 +1,7 @@
 /*
  * What a lane does when it has no range that fits. In order: take other lanes' idle memory; grow;
  * take their busy memory behind a stream wait; move idle pages; wait, and try those again.
- * So streams stay independent while there is room.
+ * So streams stay independent while there is room. libraries.c has the one exception.
  */
 #include "resources/pool/pool.h"
 
@@ -102,11 +102,17 @@ weir_status weir_pool_provide(pool *p, want w, size_t bytes, const weir_stream *
         return WEIR_OK;
     }
     weir_pool_reap(p);
+    weir_libraries_poll(p);
     pool_census census = weir_pool_count(p);
     if (bytes > excess(p->max_bytes, census.stats.live_bytes)) {
         return refuse(p, bytes);
     }
     if ((*range = weir_pool_gather_gently(p, w))) {
+        return WEIR_OK;
+    }
+    bool reclaimed = false;
+    TRY(weir_libraries_reclaim(p, &reclaimed));
+    if (reclaimed && (*range = weir_pool_gather_gently(p, w))) {
         return WEIR_OK;
     }
     if (census.stranded_bytes > p->room_bytes / 4) {

@@ -15,6 +15,7 @@
 #include <pthread.h>
 
 #include "resources/uses.h"
+#include "src/capture_point.h"
 #include "src/heap/heap.h"
 #include "src/numbers.h"
 #include "src/spin.h"
@@ -46,7 +47,7 @@ typedef struct fence {
 typedef enum lane_kind {
     LANE_UNUSED,
     LANE_STREAM,  /**< Its free memory may be reused at once on its stream. */
-    LANE_COMMONS, /**< Its free memory is idle. It also adopts retired lanes' live blocks. */
+    LANE_COMMONS, /**< Its free memory is idle, as were its live blocks when they were cut. */
     LANE_LIMBO,   /**< Its free memory may be busy on a stream that nobody can name. */
     LANE_CAPTURE  /**< Its memory belongs to one stream of one captured graph. */
 } lane_kind;
@@ -54,19 +55,20 @@ typedef enum lane_kind {
 /** Lanes are recycled but not freed while the pool lives, so a stale pointer to one is safe. */
 typedef struct lane {
     /* Other threads read these without the lock, so they stand apart from what changes. */
-    _Alignas(CACHE_LINES_APART) _Atomic uint64_t id;
-    struct lane *_Atomic chain; /**< In a bucket of `pool.by_id`. */
-    struct lane *next;          /**< In `pool.lanes`. Never changes. */
+    _Alignas(CACHE_LINES_APART) _Atomic uint64_t id; /**< From lane_id(). */
+    struct lane *_Atomic chain;                      /**< In a bucket of `pool.by_id`. */
+    struct lane *next;                               /**< In `pool.lanes`. Never changes. */
 
     _Alignas(CACHE_LINES_APART) spin_lock lock;
     bool fast;   /**< The fast path may use it. */
-    bool paused; /**< It would be fast, if the pool were within its limit. */
+    bool paused; /**< It would be fast, but the pool is over its limit or a fence is wanted. */
     lane_kind kind;
     uint64_t share;    /**< Unfenced granules above which a free considers a fence. */
     size_t rest_bytes; /**< So does a free that leaves less than this live. */
     size_t live_bytes;
     size_t high_bytes; /**< The most that was live since the last count. */
     uint64_t allocations, frees;
+    uint8_t library; /**< Whose blocks it serves, or 0. A library's lane records no fence. */
     heap heap;
 
     uint64_t passed; /**< Frees of this epoch and before are idle. */
@@ -81,12 +83,15 @@ typedef struct lane {
     uint64_t look_at;                   /**< The count of frees at which to see what is idle. */
 
     /* Under the pool's mutex. */
+    uint64_t serial;   /**< Tells it from an earlier lane of the same stream. */
     unsigned visitors; /**< Slow calls that will come back to it. */
     uint64_t calls_at_sweep, calls_at_count;
     uint64_t awaited; /**< The epoch that the device wait under way covers. */
+    uint64_t marked;  /**< The epoch that the device marks under way cover. */
     capture *capture;
-    weir_stream capture_stream;
-    pthread_t thread; /**< The last that came to it by the slow path. */
+    weir_stream capture_stream; /**< NULL once the handle has passed to another branch. */
+    capture_point last_call;    /**< Where its stream stood in the capture. */
+    pthread_t thread;           /**< The last that came to it by the slow path. */
 } lane;
 
 /** A request for a free range, in granules. Size 0 stands for one too large to serve. */
@@ -148,6 +153,12 @@ struct pool {
     pool_event *spare_events;
     pthread_mutex_t device_wait_mutex; /**< Taken before `mutex`. */
 
+    atomic_bool has_libraries;
+    uint64_t marked_devices; /**< A bit for each device whose mark is under way. */
+    uint64_t marks[DRIVER_MAX_DEVICES];
+    uint64_t waits_paid_at; /**< The time at which the waits that it chose to make are paid for. */
+
+    uint64_t lanes_made;
     size_t lane_budget, sweep_at;
     uint64_t newest_retired_id;
     uint64_t patience;
@@ -172,6 +183,14 @@ static inline bool pool_is_host_visible(const pool *p) {
 
 static inline bool lane_has_freed(const lane *l) {
     return heap_has_free(&l->heap) || l->resting;
+}
+
+/**
+ * Whether a live block is free of work from before its allocation. Its own stream is behind that
+ * work in any case, but whoever frees it elsewhere need never have waited for that stream.
+ */
+static inline bool block_came_idle(const lane *l, const heap_block *block) {
+    return l->kind == LANE_COMMONS || heap_epoch_before(&l->heap, block) <= l->passed;
 }
 
 static inline void lane_count_bytes(lane *l, size_t added, size_t removed) {
@@ -209,6 +228,17 @@ static inline void lane_unvisit(pool *p, lane *l) {
 
 /* lanes.c: making, finding and retiring lanes. */
 
+enum { STREAM_ID_BITS = 56 };
+
+/** Each library has a lane of its own on a stream. */
+static inline uint64_t lane_id(uint64_t stream_id, uint8_t library) {
+    return stream_id | (uint64_t)library << STREAM_ID_BITS;
+}
+
+static inline uint64_t stream_id_of(uint64_t id) {
+    return id & ((UINT64_C(1) << STREAM_ID_BITS) - 1);
+}
+
 /** The lane that has this id now, or a stale one: check again under its lock. */
 static inline lane *pool_lane_by_id(pool *p, uint64_t id) {
     lane *l = atomic_load_explicit(&p->by_id[id % LANE_BUCKETS], memory_order_acquire);
@@ -218,15 +248,27 @@ static inline lane *pool_lane_by_id(pool *p, uint64_t id) {
     return l;
 }
 
-/** Where memory goes that may be busy on the stream with this id, or on any if that is 0. */
+/** The CPU may write a block as soon as it has it. It does not write a library's. */
+static inline bool lane_rests_blocks(const pool *p, const lane *l) {
+    return pool_is_host_visible(p) && !l->library;
+}
+
+/** Where memory goes that may be busy in the lane with this id, or in any if that is 0. */
 static inline lane *pool_home(pool *p, uint64_t id) {
-    lane *l = id && !pool_is_host_visible(p) ? pool_lane_by_id(p, id) : NULL;
-    return l ? l : p->limbo;
+    lane *l = id ? pool_lane_by_id(p, id) : NULL;
+    return l && !lane_rests_blocks(p, l) ? l : p->limbo;
+}
+
+/** The id under which pool_home() finds this lane again. */
+static inline uint64_t home_id_of(const lane *l) {
+    return l->kind == LANE_STREAM ? l->id : 0;
 }
 
 weir_status weir_lane_create(pool *p, lane_kind kind, lane **created);
-/** Finds or makes a plain stream's lane, and enters it. */
-weir_status weir_lane_enter_stream(pool *p, weir_stream stream, uint64_t id);
+/** Finds or makes the lane of a request on a plain stream, and enters it. */
+weir_status weir_lane_enter_stream(pool *p, const request *r, uint64_t stream_id);
+/** Makes the lane's next call record a fence, which only a call on its stream can do. */
+void weir_lane_ask_for_fence(lane *l);
 /** Moves all that a lane has to the commons, or to limbo. False if host memory is short. */
 bool weir_lane_retire(pool *p, lane *l);
 /** Moves a live block between two locked lanes that have records in reserve. */
@@ -249,6 +291,13 @@ void weir_lane_poll(lane *l);
 weir_status weir_pool_wait_for_fences(pool *p);
 /** Waits for whole devices, if any freed memory is still not known to be idle. */
 weir_status weir_pool_wait_for_devices(pool *p);
+
+/* libraries.c: when the memory that libraries have freed becomes idle. */
+
+/** Notes the end of a wait that an earlier miss started and gave up on. */
+void weir_libraries_poll(pool *p);
+/** Waits for the device, for a while, if that would spare much growth. Says whether it did. */
+weir_status weir_libraries_reclaim(pool *p, bool *reclaimed);
 
 /* resting.c: freed blocks that the CPU must not get yet. */
 
@@ -301,6 +350,8 @@ weir_status weir_pool_shrink(pool *p, size_t keep_bytes);
 /** Prepares to defer a block that is about to be freed from `from`. Changes no heap. */
 weir_status weir_deferred_create(pool *p, const request *r, stream_identity who, const lane *from,
                                  const stream_use *uses, deferred **d);
+/** Adds that the block may be busy in its lane, with work up to the end of this epoch. */
+void weir_deferred_send_home(deferred *d, const lane *home, uint64_t epoch);
 /** Defers a range that is in no heap. An alias is a second mapping, to be unmapped when idle. */
 void weir_deferred_add(pool *p, deferred *d, heap_range range, bool alias);
 void weir_deferred_cancel(pool *p, deferred *d);
@@ -325,9 +376,10 @@ struct capture {
 capture *weir_capture_find(const pool *p, uint64_t id);
 /** Finds the record of a stream's capture, or starts to watch its graph. */
 weir_status weir_capture_get(pool *p, weir_stream stream, uint64_t id, capture **found);
-weir_status weir_capture_lane(pool *p, weir_stream stream, uint64_t id, lane **found);
-/** Whether this is the lane of that stream in that capture. */
-bool weir_capture_owns(const lane *l, weir_stream stream, uint64_t id);
+/** Finds or makes the lane of a request on a capturing stream. */
+weir_status weir_capture_lane(pool *p, const request *r, uint64_t id, lane **found);
+/** Whether the request comes after this lane's last call, on the same branch of that capture. */
+weir_status weir_capture_owns(lane *l, const request *r, uint64_t id, bool *owns);
 /** Retires the lanes of graphs that are gone, and drops the records that nothing points to. */
 void weir_captures_reap(pool *p);
 void weir_captures_destroy_all(pool *p);
@@ -371,6 +423,11 @@ static inline void lane_take_back(lane *l, const heap_block *block, request *r) 
     r->bytes = block->tenant.bytes;
     r->unpins = mark_pins(block->tenant.owner);
     l->live_bytes -= r->bytes;
+}
+
+/** For memory that came without a stream handle to fence it with. A library's is never fenced. */
+static inline void lane_note_abandoned(lane *l, uint32_t size) {
+    l->abandoned += l->kind == LANE_STREAM && !l->library ? size : 0;
 }
 
 /** Counts a free on the lane's own stream, once the block is in its heap. */

@@ -99,7 +99,7 @@ static weir_status grow_by_pages(pool *p, const request *r, stream_identity who,
 
 static weir_status resize(pool *p, request *r, stream_identity who, size_t new_bytes, bool *done) {
     if (who.mode == STREAM_PLAIN) {
-        TRY(weir_lane_enter_stream(p, r->stream, who.id));
+        TRY(weir_lane_enter_stream(p, r, who.id));
     }
     lane *l = p->entered;
     lane *from = NULL;

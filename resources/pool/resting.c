@@ -95,6 +95,9 @@ weir_status weir_pool_allocate_idle(weir_resource *self, request *r) {
 
 weir_status weir_pool_free_to_rest(weir_resource *self, request *r) {
     pool *p = (pool *)self;
+    if (r->library) {
+        return weir_pool_free(self, r);
+    }
     REQUIRE_RUNNING();
     lane *l = lock_lane(p, r);
     bool freed = false;

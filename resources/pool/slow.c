@@ -20,7 +20,7 @@ static weir_status take_block(pool *p, want w, const request *r, const weir_stre
 static weir_status take_captured_block(pool *p, want w, const request *r, uint64_t capture_id,
                                        heap_block **block) {
     lane *l = NULL;
-    TRY(weir_capture_lane(p, r->stream, capture_id, &l));
+    TRY(weir_capture_lane(p, r, capture_id, &l));
     weir_pool_enter_lane(p, l);
     TRY(lane_reserve(l));
     weir_heap_flush(&l->heap);
@@ -52,11 +52,12 @@ static weir_status allocate(pool *p, request *r, stream_identity who) {
 
     heap_block *block = NULL;
     if (who.mode == STREAM_PLAIN) {
-        TRY(weir_lane_enter_stream(p, r->stream, who.id));
+        TRY(weir_lane_enter_stream(p, r, who.id));
         if (p->entered->resting && !p->entered->fast) {
             weir_lane_look(p->entered, r->stream);
         }
-        TRY(take_block(p, w, r, &r->stream, &block));
+        /* A library's new block may be used on any stream, so a wait on this one would not do. */
+        TRY(take_block(p, w, r, r->library ? NULL : &r->stream, &block));
     } else if (who.mode == STREAM_CAPTURING) {
         TRY(take_captured_block(p, w, r, who.id, &block));
     } else {
@@ -72,7 +73,11 @@ static weir_status allocate(pool *p, request *r, stream_identity who) {
 
 weir_status weir_pool_allocate_slowly(pool *p, request *r) {
     stream_identity who;
+    REQUIRE_NO_CALLBACK();
     TRY(identify(r, &who));
+    if (r->library && !atomic_exchange(&p->has_libraries, true)) {
+        weir_driver.prepare_waits(p->base.device);
+    }
     weir_status status = WEIR_OK;
     do {
         weir_pool_enter(p);
@@ -85,7 +90,7 @@ weir_status weir_pool_allocate_slowly(pool *p, request *r) {
 /* Enters the lane that a plain block would be freed into. */
 static weir_status enter_destination(pool *p, const request *r, stream_identity who) {
     if (who.mode == STREAM_PLAIN) {
-        return weir_lane_enter_stream(p, r->stream, who.id);
+        return weir_lane_enter_stream(p, r, who.id);
     }
     weir_pool_enter_lane(p, r->order == ORDER_SYNC ? p->commons : pool_home(p, r->stream_id));
     return WEIR_OK;
@@ -96,7 +101,7 @@ static weir_status free_into_lane(pool *p, request *r, lane *from, heap_block *b
     TRY(lane_reserve(to));
     lane_take_back(from, block, r);
     heap_range range = weir_heap_remove_live(&from->heap, block);
-    if (pool_is_host_visible(p) && to->kind == LANE_STREAM) {
+    if (lane_rests_blocks(p, to) && to->kind == LANE_STREAM) {
         weir_lane_rest(p, to, weir_heap_insert_live(&to->heap, range), r->stream);
         return WEIR_OK;
     }
@@ -108,24 +113,48 @@ static weir_status free_into_lane(pool *p, request *r, lane *from, heap_block *b
         lane_end_free(p, to, r->stream);
     } else {
         to->frees++;
-        to->abandoned += to->kind == LANE_STREAM ? range.size : 0;
+        lane_note_abandoned(to, range.size);
     }
     return WEIR_OK;
+}
+
+/* Whether work from before the block's allocation may still run in its lane. */
+static bool follows_earlier_work(lane *from, const heap_block *block) {
+    if (from->capture || block_came_idle(from, block)) {
+        return false;
+    }
+    if (heap_epoch_before(&from->heap, block) > from->newer.epoch) {
+        weir_lane_ask_for_fence(from); /* So that its later blocks need not come this way. */
+    }
+    weir_lane_poll(from);
+    return !block_came_idle(from, block);
+}
+
+static weir_status may_reuse_in_capture(const pool *p, const request *r, stream_identity who,
+                                        lane *from, const heap_block *block, bool *reuses) {
+    /* Inside a graph the CPU fills all its blocks before any of the work runs. */
+    *reuses = who.mode == STREAM_CAPTURING && r->order == ORDER_STREAM && !block->tenant.uses &&
+              !p->red_zone && !lane_rests_blocks(p, from);
+    return *reuses ? weir_capture_owns(from, r, who.id, reuses) : WEIR_OK;
 }
 
 static weir_status free_block(pool *p, request *r, stream_identity who, lane *from,
                               heap_block *block) {
     TRY(lane_reserve(from));
     stream_use *uses = block->tenant.uses;
-    bool captured = who.mode == STREAM_CAPTURING;
-    if (!uses && !captured && !from->capture) {
+    bool leaves_busy_lane =
+        who.mode == STREAM_PLAIN && from != p->entered && follows_earlier_work(from, block);
+    if (!uses && who.mode != STREAM_CAPTURING && !from->capture && !leaves_busy_lane) {
         return free_into_lane(p, r, from, block);
     }
     deferred *d = NULL;
-    /* Inside a graph the CPU fills all its blocks before any of the work runs. */
-    bool reusable = !uses && !p->red_zone && !pool_is_host_visible(p);
-    if (!reusable || !captured || !weir_capture_owns(from, r->stream, who.id)) {
-        TRY(weir_deferred_create(p, r, who, from, uses, &d));
+    bool reuses = false;
+    TRY(may_reuse_in_capture(p, r, who, from, block, &reuses));
+    TRY(reuses ? WEIR_OK : weir_deferred_create(p, r, who, from, uses, &d));
+    if (d && r->library) {
+        weir_deferred_send_home(d, from, from->heap.epoch);
+    } else if (d && leaves_busy_lane) {
+        weir_deferred_send_home(d, from, heap_epoch_before(&from->heap, block));
     }
     lane_take_back(from, block, r);
     from->frees++;
@@ -138,17 +167,24 @@ static weir_status free_block(pool *p, request *r, stream_identity who, lane *fr
     return WEIR_OK;
 }
 
-/* A block stands in the lane of the stream that allocated it, until that lane retires. */
+/* In a capture only the handle could say so. Libraries' own allocators go by it too. */
+static bool is_on_origin(const request *r, stream_identity who, const lane *from) {
+    if (who.mode == STREAM_CAPTURING) {
+        return r->library && from->capture;
+    }
+    return who.mode == STREAM_PLAIN && from->id == lane_id(who.id, r->library);
+}
+
+/* Turns a free that names no stream of its own into one behind the block's lane, where that is
+ * needed. A block stands in the lane that allocated it, until that lane retires. */
 static weir_status aim_at_origin(pool *p, request *r, stream_identity *who) {
     lane *from = NULL;
     heap_block *block = NULL;
     TRY(weir_pool_find_block(p, r, &from, &block));
-    bool captured = who->mode == STREAM_CAPTURING;
-    if (captured ? !weir_capture_owns(from, r->stream, who->id)
-                 : who->mode != STREAM_PLAIN || from->id != who->id) {
+    if (r->on_origin ? !is_on_origin(r, *who, from) : follows_earlier_work(from, block)) {
         r->order = ORDER_DETACHED;
-        r->stream_id = from->kind == LANE_STREAM ? from->id : 0;
-        who->mode = captured ? STREAM_CAPTURING : STREAM_UNUSABLE;
+        r->stream_id = home_id_of(from);
+        who->mode = who->mode == STREAM_CAPTURING ? STREAM_CAPTURING : STREAM_UNUSABLE;
     }
     lane_unvisit(p, from);
     return WEIR_OK;
@@ -156,11 +192,16 @@ static weir_status aim_at_origin(pool *p, request *r, stream_identity *who) {
 
 weir_status weir_pool_free_slowly(pool *p, request *r) {
     stream_identity who;
-    TRY(identify(r, &who));
+    REQUIRE_NO_CALLBACK();
+    if (identify(r, &who) != WEIR_OK) {
+        /* As after a kernel's fault. The block then waits for the whole device. */
+        who.mode = STREAM_UNUSABLE;
+    }
     lane *from = NULL;
     heap_block *block = NULL;
     weir_pool_enter(p);
-    weir_status status = r->on_origin ? aim_at_origin(p, r, &who) : WEIR_OK;
+    weir_status status =
+        r->on_origin || r->order == ORDER_SYNC ? aim_at_origin(p, r, &who) : WEIR_OK;
     status = status == WEIR_OK ? enter_destination(p, r, who) : status;
     status = status == WEIR_OK ? weir_pool_find_block(p, r, &from, &block) : status;
     if (status == WEIR_OK) {
@@ -178,6 +219,7 @@ weir_status weir_pool_size(weir_resource *self, request *r) {
     pool *p = (pool *)self;
     lane *l = NULL;
     heap_block *block = NULL;
+    REQUIRE_NO_CALLBACK();
     weir_pool_enter(p);
     weir_status status = weir_pool_find_block(p, r, &l, &block);
     if (status == WEIR_OK) {

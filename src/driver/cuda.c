@@ -1,6 +1,5 @@
 /* The CUDA filling of the driver table. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "src/driver/cuda_api.h"
 #include "src/numbers.h"
@@ -51,24 +50,10 @@ static weir_status start(int *device_count, device_facts facts[DRIVER_MAX_DEVICE
     return WEIR_OK;
 }
 
-/* cuCtxSynchronize would invalidate other threads' captures. Freeing memory waits as long, and in
- * relaxed mode leaves them intact. It is the host's, since the card may be full. */
-static weir_status wait_by_freeing(int device) {
-    /* One byte stays in each context, or else CUDA would pin a new page for every wait. */
-    static _Atomic uint64_t anchored[DRIVER_MAX_DEVICES];
-    uint64_t context = weir_cuda_context_id(device);
-    void *token = NULL;
-    if (atomic_exchange(&anchored[device], context) != context) {
-        TRY(CU(cuMemHostAlloc, &token, 1, 0));
-    }
-    TRY(CU(cuMemHostAlloc, &token, 1, 0));
-    return CU(cuMemFreeHost, token);
-}
-
-static weir_status device_wait(int device) {
-    weir_status status = WEIR_OK;
-    ON_DEVICE(device, status = wait_by_freeing(device));
-    return status;
+/* Which calls CUDA refuses there differs between drivers and streams. This one is the cheapest. */
+static bool in_callback(void) {
+    CUcontext context = NULL;
+    return weir_cu.cuCtxGetCurrent(&context) == CUDA_ERROR_NOT_PERMITTED;
 }
 
 static weir_status free_bytes(int device, size_t *bytes) {
@@ -81,7 +66,7 @@ static weir_status free_bytes(int device, size_t *bytes) {
 static CUresult ask_stream(weir_stream stream, stream_identity *identity) {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     CUresult result =
-        weir_cu.cuStreamGetCaptureInfo(stream, &capture, &identity->id, NULL, NULL, NULL);
+        weir_cu.cuStreamGetCaptureInfo(stream, &capture, &identity->id, NULL, NULL, NULL, NULL);
     if (result == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE) {
         identity->mode = STREAM_PLAIN;
         return weir_cu.cuStreamGetId(stream, (unsigned long long *)&identity->id);
@@ -158,7 +143,7 @@ static void watch_ends(void *data) {
 static weir_status capture_watch(weir_stream stream, void (*gone)(void *), void *argument) {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     CUgraph graph = NULL;
-    TRY(CU(cuStreamGetCaptureInfo, stream, &capture, NULL, &graph, NULL, NULL));
+    TRY(CU(cuStreamGetCaptureInfo, stream, &capture, NULL, &graph, NULL, NULL, NULL));
     watch *w = calloc(1, sizeof *w);
     if (!w) {
         return FAIL_HOST_MEMORY();
@@ -178,39 +163,62 @@ static weir_status capture_watch(weir_stream stream, void (*gone)(void *), void 
     return status;
 }
 
+/* CUDA refuses to name the ends of a programmatic launch's edge without the edge's data. */
+static weir_status capture_tips(weir_stream stream, const driver_node **nodes, size_t *count) {
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    const CUgraphEdgeData *edges = NULL;
+    return CU(cuStreamGetCaptureInfo, stream, &capture, NULL, NULL, nodes, &edges, count);
+}
+
+static weir_status node_parents(driver_node node, driver_node *parents, size_t *count) {
+    CUgraphEdgeData *edges = parents ? malloc(*count * sizeof *edges) : NULL;
+    weir_status status = CU(cuGraphNodeGetDependencies, node, parents, edges, count);
+    free(edges);
+    return status;
+}
+
+static weir_status register_here(void *ptr, size_t bytes, uintptr_t *address) {
+    CUdeviceptr found = 0;
+    TRY(CU(cuMemHostRegister, ptr, bytes, CU_MEMHOSTREGISTER_DEVICEMAP));
+    weir_status status = CU(cuMemHostGetDevicePointer, &found, ptr, 0);
+    if (status != WEIR_OK) {
+        weir_cu.cuMemHostUnregister(ptr);
+    }
+    *address = found;
+    return status;
+}
+
+static weir_status host_register(int device, void *ptr, size_t bytes, uintptr_t *address) {
+    weir_status status = WEIR_OK;
+    ON_DEVICE(device, status = register_here(ptr, bytes, address));
+    return status;
+}
+
+static void host_unregister(int device, void *ptr) {
+    if (weir_cuda_enter(device) == WEIR_OK) {
+        RELAXED(weir_cu.cuMemHostUnregister(ptr));
+        weir_cuda_leave();
+    }
+}
+
+static weir_status stream_write_word(weir_stream stream, uintptr_t address, uint32_t value) {
+    return CU(cuStreamWriteValue32, stream, address, value, CU_STREAM_WRITE_VALUE_DEFAULT);
+}
+
+static weir_status stream_wait_word(weir_stream stream, uintptr_t address, uint32_t value) {
+    return CU(cuStreamWaitValue32, stream, address, value, CU_STREAM_WAIT_VALUE_GEQ);
+}
+
 static weir_status event_create(int device, driver_event *event) {
     weir_status status = WEIR_OK;
     ON_DEVICE(device, status = CU(cuEventCreate, event, CU_EVENT_DISABLE_TIMING));
-    return status;
-}
-
-static weir_status create_named(driver_event *event, driver_event_name *name) {
-    CUipcEventHandle handle;
-    _Static_assert(sizeof handle == sizeof *name, "a name is CUDA's handle");
-    TRY(CU(cuEventCreate, event, CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS));
-    weir_status status = CU(cuIpcGetEventHandle, &handle, *event);
-    if (status != WEIR_OK) {
-        weir_cu.cuEventDestroy(*event);
-    }
-    memcpy(name, &handle, sizeof handle);
-    return status;
-}
-
-static weir_status event_create_named(int device, driver_event *event, driver_event_name *name) {
-    weir_status status = WEIR_OK;
-    ON_DEVICE(device, status = create_named(event, name));
-    return status;
-}
-
-static weir_status event_open(int device, const driver_event_name *name, driver_event *event) {
-    CUipcEventHandle handle;
-    memcpy(&handle, name, sizeof handle);
-    weir_status status = WEIR_OK;
-    ON_DEVICE(device, status = CU(cuIpcOpenEventHandle, event, handle));
-    return status;
+    TRY(status);
+    weir_cuda_note_event(device, *event);
+    return WEIR_OK;
 }
 
 static void event_destroy(driver_event event) {
+    weir_cuda_forget_event(event);
     weir_cu.cuEventDestroy(event);
 }
 
@@ -447,8 +455,12 @@ const driver_table weir_cuda_driver = {
     .enter = weir_cuda_enter,
     .leave = weir_cuda_leave,
     .context_id = weir_cuda_context_id,
-    .device_wait = device_wait,
     .free_bytes = free_bytes,
+    .in_callback = in_callback,
+    .device_wait = weir_cuda_device_wait,
+    .prepare_waits = weir_cuda_prepare_waits,
+    .device_mark = weir_cuda_device_mark,
+    .device_mark_passed = weir_cuda_device_mark_passed,
     .identify = identify,
     .stream_device = weir_cuda_stream_device,
     .stream_create = stream_create,
@@ -457,9 +469,13 @@ const driver_table weir_cuda_driver = {
     .stream_idle = stream_idle,
     .stream_wait_event = stream_wait_event,
     .capture_watch = capture_watch,
+    .capture_tips = capture_tips,
+    .node_parents = node_parents,
+    .host_register = host_register,
+    .host_unregister = host_unregister,
+    .stream_write_word = stream_write_word,
+    .stream_wait_word = stream_wait_word,
     .event_create = event_create,
-    .event_create_named = event_create_named,
-    .event_open = event_open,
     .event_destroy = event_destroy,
     .event_record = event_record,
     .event_passed = event_passed,

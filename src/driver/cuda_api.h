@@ -18,6 +18,7 @@
     X(cuCtxPopCurrent, 4000)                    \
     X(cuCtxPushCurrent, 4000)                   \
     X(cuCtxSetCurrent, 4000)                    \
+    X(cuCtxSynchronize, 2000)                   \
     X(cuDeviceCanAccessPeer, 4000)              \
     X(cuDeviceGetAttribute, 2000)               \
     X(cuDeviceGetName, 2000)                    \
@@ -31,9 +32,13 @@
     X(cuEventSynchronize, 2000)                 \
     X(cuGetErrorName, 6000)                     \
     X(cuGetErrorString, 6000)                   \
+    X(cuGraphNodeGetDependencies, 12030)        \
     X(cuGraphRetainUserObject, 11030)           \
-    X(cuIpcGetEventHandle, 4010)                \
-    X(cuIpcOpenEventHandle, 4010)               \
+    X(cuLaunchHostFunc, 10000)                  \
+    X(cuLinkAddData, 6050)                      \
+    X(cuLinkComplete, 5050)                     \
+    X(cuLinkCreate, 6050)                       \
+    X(cuLinkDestroy, 5050)                      \
     X(cuMemAddressFree, 10020)                  \
     X(cuMemAddressReserve, 10020)               \
     X(cuMemAlloc, 3020)                         \
@@ -47,6 +52,9 @@
     X(cuMemGetAllocationGranularity, 10020)     \
     X(cuMemGetInfo, 3020)                       \
     X(cuMemHostAlloc, 2020)                     \
+    X(cuMemHostGetDevicePointer, 3020)          \
+    X(cuMemHostRegister, 6050)                  \
+    X(cuMemHostUnregister, 4000)                \
     X(cuMemImportFromShareableHandle, 10020)    \
     X(cuMemMap, 10020)                          \
     X(cuMemPoolCreate, 11020)                   \
@@ -60,16 +68,20 @@
     X(cuMemUnmap, 10020)                        \
     X(cuMemcpyAsync, 4000)                      \
     X(cuMemsetD8Async, 3020)                    \
+    X(cuModuleLoadData, 2000)                   \
+    X(cuModuleUnload, 2000)                     \
     X(cuPointerGetAttributes, 7000)             \
     X(cuStreamCreate, 2000)                     \
     X(cuStreamDestroy, 4000)                    \
-    X(cuStreamGetCaptureInfo, 11030)            \
+    X(cuStreamGetCaptureInfo, 12030)            \
     X(cuStreamGetCtx, 9020)                     \
     X(cuStreamGetId, 12000)                     \
     X(cuStreamIsCapturing, 10000)               \
     X(cuStreamQuery, 2000)                      \
     X(cuStreamSynchronize, 2000)                \
     X(cuStreamWaitEvent, 3020)                  \
+    X(cuStreamWaitValue32, 11070)               \
+    X(cuStreamWriteValue32, 11070)              \
     X(cuThreadExchangeStreamCaptureMode, 10010) \
     X(cuUserObjectCreate, 11030)                \
     X(cuUserObjectRelease, 11030)
@@ -123,6 +135,18 @@ weir_status weir_cuda_current_device(int *device);
 
 /** Gives this thread the current device's context, as the runtime does at any first call. */
 weir_status weir_cuda_bind_thread(void);
+
+/* cuda_wait.c */
+
+weir_status weir_cuda_device_wait(int device);
+void weir_cuda_prepare_waits(int device);
+weir_status weir_cuda_device_mark(int device, uint64_t *mark);
+bool weir_cuda_device_mark_passed(int device, uint64_t mark, uint64_t patience_ns);
+/** A wait that is not prepared starts with these events. */
+void weir_cuda_note_event(int device, driver_event event);
+void weir_cuda_forget_event(driver_event event);
+
+/* cuda_nvtx.c */
 
 bool weir_cuda_sanitized(int device);
 void *weir_cuda_sanitizer_add_heap(void *ptr, size_t bytes);

@@ -22,13 +22,9 @@ enum { DRIVER_MAX_DEVICES = 64 };
 #define DRIVER_MOST_PAGES_BYTES (16 * DRIVER_PAGE)
 
 typedef struct CUevent_st *driver_event;
+typedef struct CUgraphNode_st *driver_node;
 typedef struct CUmemPoolHandle_st *driver_pool;
 typedef uint64_t driver_pages; /**< A handle on physical memory. Never 0. */
-
-/** What another process opens an event by. */
-typedef struct driver_event_name {
-    char bytes[64];
-} driver_event_name;
 
 typedef enum stream_mode {
     STREAM_PLAIN,
@@ -78,9 +74,18 @@ typedef struct driver_table {
     void (*leave)(void);
     /** Changes at each reset of the device, and is 0 until it starts again. */
     uint64_t (*context_id)(int device);
+    weir_status (*free_bytes)(int device, size_t *bytes);
+    /** Whether this thread runs a stream callback. No other call here is allowed in one. */
+    bool (*in_callback)(void);
+
     /** Waits for all streams of the device, destroyed ones too. */
     weir_status (*device_wait)(int device);
-    weir_status (*free_bytes)(int device, size_t *bytes);
+    /** Lets later waits run beside other threads' calls. It may wait for the device itself. */
+    void (*prepare_waits)(int device);
+    /** Like an event, recorded on all streams of the device at once. It needs prepare_waits. */
+    weir_status (*device_mark)(int device, uint64_t *mark);
+    /** Whether the work before a mark has finished. It waits up to `patience_ns` for that. */
+    bool (*device_mark_passed)(int device, uint64_t mark, uint64_t patience_ns);
 
     /** The fast path's only call. It is safe on a capturing stream. */
     weir_status (*identify)(weir_stream stream, stream_identity *identity);
@@ -93,10 +98,20 @@ typedef struct driver_table {
     weir_status (*stream_wait_event)(weir_stream stream, driver_event event);
     /** Calls `gone`, on any thread, once the graph being captured can never run again. */
     weir_status (*capture_watch)(weir_stream stream, void (*gone)(void *), void *argument);
+    /** The nodes that a capturing stream's next node will depend on, until its next call. */
+    weir_status (*capture_tips)(weir_stream stream, const driver_node **nodes, size_t *count);
+    /** The nodes that one depends on. With NULL it counts them, and else it gives `*count`. */
+    weir_status (*node_parents)(driver_node node, driver_node *parents, size_t *count);
+
+    /** Pins host memory, which processes may share, so that streams reach it at `*address`. */
+    weir_status (*host_register)(int device, void *ptr, size_t bytes, uintptr_t *address);
+    void (*host_unregister)(int device, void *ptr);
+    /** Queues a write to a registered word. */
+    weir_status (*stream_write_word)(weir_stream stream, uintptr_t address, uint32_t value);
+    /** Holds the stream until the word has reached `value`, in an order that wraps around. */
+    weir_status (*stream_wait_word)(weir_stream stream, uintptr_t address, uint32_t value);
 
     weir_status (*event_create)(int device, driver_event *event);
-    weir_status (*event_create_named)(int device, driver_event *event, driver_event_name *name);
-    weir_status (*event_open)(int device, const driver_event_name *name, driver_event *event);
     void (*event_destroy)(driver_event event);
     weir_status (*event_record)(driver_event event, weir_stream stream);
     /** False after a failure too. */
@@ -169,6 +184,14 @@ weir_status weir_driver_resolve(weir_device device, int *ordinal);
 static inline bool stream_is_default(weir_stream stream) {
     return !stream || stream == WEIR_STREAM_LEGACY || stream == WEIR_STREAM_PER_THREAD;
 }
+
+/** For a call that takes a lock or needs the driver. A free is then finished elsewhere. */
+#define REQUIRE_NO_CALLBACK()                                                           \
+    do {                                                                                \
+        if (unlikely(weir_driver.in_callback())) {                                      \
+            return FAIL(WEIR_DRIVER_ERROR, "CUDA allows no call in a stream callback"); \
+        }                                                                               \
+    } while (0)
 
 /** Fails with WEIR_CAPTURING unless the stream is plain. `what` ends the sentence. */
 weir_status weir_require_plain_stream(weir_stream stream, const char *what);

@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "src/clock.h"
 #include "src/driver/driver.h"
 
 /* A block's size stands in the page before it. */
@@ -330,20 +331,52 @@ static weir_status stream_wait_event(weir_stream stream, driver_event event) {
     return WEIR_OK;
 }
 
+static bool in_callback(void) {
+    return false;
+}
+
+static void prepare_waits(int device) {
+    (void)device;
+}
+
+static weir_status device_mark(int device, uint64_t *mark) {
+    *mark = 0;
+    return device_is_ready(device);
+}
+
+static bool device_mark_passed(int device, uint64_t mark, uint64_t patience_ns) {
+    (void)device, (void)mark, (void)patience_ns;
+    return true;
+}
+
+static weir_status host_register(int device, void *ptr, size_t bytes, uintptr_t *address) {
+    (void)device, (void)bytes;
+    *address = (uintptr_t)ptr;
+    return WEIR_OK;
+}
+
+static void host_unregister(int device, void *ptr) {
+    (void)device, (void)ptr;
+}
+
+static weir_status stream_write_word(weir_stream stream, uintptr_t address, uint32_t value) {
+    (void)stream;
+    *(_Atomic uint32_t *)address = value;
+    return WEIR_OK;
+}
+
+static weir_status stream_wait_word(weir_stream stream, uintptr_t address, uint32_t value) {
+    (void)stream;
+    while ((int32_t)(*(_Atomic uint32_t *)address - value) < 0) {
+        sleep_ns(MILLISECOND_NS);
+    }
+    return WEIR_OK;
+}
+
 static weir_status event_create(int device, driver_event *event) {
     (void)device;
     *event = (driver_event)1;
     return WEIR_OK;
-}
-
-static weir_status event_create_named(int device, driver_event *event, driver_event_name *name) {
-    *name = (driver_event_name){{0}};
-    return event_create(device, event);
-}
-
-static weir_status event_open(int device, const driver_event_name *name, driver_event *event) {
-    (void)name;
-    return event_create(device, event);
 }
 
 static void event_destroy(driver_event event) {
@@ -377,8 +410,12 @@ const driver_table weir_host_driver = {
     .enter = device_is_ready,
     .leave = do_nothing,
     .context_id = context_id,
-    .device_wait = device_is_ready,
     .free_bytes = free_bytes,
+    .in_callback = in_callback,
+    .device_wait = device_is_ready,
+    .prepare_waits = prepare_waits,
+    .device_mark = device_mark,
+    .device_mark_passed = device_mark_passed,
     .identify = identify,
     .stream_device = stream_device,
     .stream_create = stream_create,
@@ -386,9 +423,11 @@ const driver_table weir_host_driver = {
     .stream_wait = stream_is_done,
     .stream_idle = stream_idle,
     .stream_wait_event = stream_wait_event,
+    .host_register = host_register,
+    .host_unregister = host_unregister,
+    .stream_write_word = stream_write_word,
+    .stream_wait_word = stream_wait_word,
     .event_create = event_create,
-    .event_create_named = event_create_named,
-    .event_open = event_open,
     .event_destroy = event_destroy,
     .event_record = event_record,
     .event_passed = event_passed,

@@ -52,10 +52,12 @@ heap_block *weir_heap_cut(heap *h, heap_block *range, uint32_t skip, uint32_t si
 }
 
 static inline heap_block *take(heap *h, heap_block *range, uint32_t size, uint32_t alignment) {
+    uint16_t epoch = (uint16_t)range->epoch;
     heap_block *block = alignment == 1
                             ? cut_front(h, range, size)
                             : weir_heap_cut(h, range, heap_padding(range, alignment), size);
     block->state = HEAP_LIVE;
+    block->list = epoch;
     table_add(h, block);
     return block;
 }
@@ -172,6 +174,7 @@ heap_block *weir_heap_alloc(heap *h, uint32_t size, uint32_t alignment) {
         h->cache[slot] = block->prev;
         h->fresh_size -= size;
         block->state = HEAP_LIVE;
+        block->list = (uint16_t)h->epoch;
         return block;
     }
     /* A cached block may split the range that would fit a large request best. */
@@ -241,6 +244,7 @@ bool weir_heap_resize(heap *h, heap_block *block, uint32_t size) {
         heap_block *more = cut_front(h, right, size - block->size);
         link_blocks(block, more->right);
         record_drop(h, more);
+        block->list = (uint16_t)h->epoch;
     }
     block->size = size;
     return true;

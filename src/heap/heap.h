@@ -51,7 +51,7 @@ typedef struct heap_block {
     uint32_t size;
     uint8_t state;
     uint8_t zone;
-    uint16_t list; /**< A free block's class; a cached block's depth. */
+    uint16_t list; /**< A free block's class; a cached block's depth; see heap_epoch_before(). */
     struct heap_block *left, *right;
     struct heap_block *next; /**< In a free block's class; else in the table's bucket. */
     union {
@@ -126,7 +126,7 @@ bool weir_heap_resize(heap *h, heap_block *block, uint32_t size);
 /** Adds a free range to the heap, and returns it as merged with its neighbours. */
 heap_block *weir_heap_insert(heap *h, heap_range range, uint64_t epoch);
 
-/** Adds a range to the heap as a live block. */
+/** Adds a range to the heap as a live block, whose memory counts as freed in this epoch. */
 heap_block *weir_heap_insert_live(heap *h, heap_range range);
 
 /** Takes a part of a free range out of the heap. */
@@ -161,6 +161,14 @@ static inline uint32_t heap_padding(const heap_block *block, uint32_t alignment)
 
 static inline bool heap_fits(const heap_block *range, uint32_t size, uint32_t alignment) {
     return range->size >= (uint64_t)size + heap_padding(range, alignment);
+}
+
+/**
+ * An epoch no earlier than that in which a live block's memory was last freed. The block keeps its
+ * low 16 bits.
+ */
+static inline uint64_t heap_epoch_before(const heap *h, const heap_block *live) {
+    return h->epoch - (uint16_t)(h->epoch - live->list);
 }
 
 /** Cached blocks count: they are all fresh. */

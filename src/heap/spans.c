@@ -64,6 +64,7 @@ heap_block *weir_heap_insert(heap *h, heap_range range, uint64_t epoch) {
 heap_block *weir_heap_insert_live(heap *h, heap_range range) {
     heap_block *block = attach(h, range);
     block->state = HEAP_LIVE;
+    block->list = (uint16_t)h->epoch;
     table_add(h, block);
     return block;
 }

@@ -12,13 +12,14 @@ const bool rig_is_gpu = false;
 
 size_t checking_objects;
 _Thread_local int checking_device;
+_Thread_local bool checking_in_callback;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char first_fault[256];
 static atomic_bool gone;
 static uint64_t contexts[CHECKING_DEVICES] = {1, 2};
 static _Thread_local unsigned calls_to_failure;
-static _Thread_local bool has_failed;
+static _Thread_local bool has_failed, is_broken;
 static _Atomic size_t host_bytes;
 
 void checking_lock(void) {
@@ -47,6 +48,14 @@ bool checking_call_fails(void) {
     calls_to_failure -= calls_to_failure > 0;
     has_failed = has_failed || fails;
     return fails;
+}
+
+bool checking_driver_call_fails(void) {
+    return checking_in_callback || is_broken || checking_call_fails();
+}
+
+void rig_break_device(bool on) {
+    is_broken = on;
 }
 
 void rig_fail_call(unsigned n) {
@@ -157,7 +166,11 @@ static void leave(void) {
 
 static uint64_t context_id(int device) {
     LOCKED;
-    return contexts[device];
+    return checking_in_callback ? 0 : contexts[device];
+}
+
+static bool in_callback(void) {
+    return checking_in_callback;
 }
 
 static _Thread_local char ranges[256];
@@ -189,6 +202,7 @@ bool rig_start(void) {
     table.enter = enter;
     table.leave = leave;
     table.context_id = context_id;
+    table.in_callback = in_callback;
     table.range_push = range_push;
     table.range_pop = range_pop;
     checking_fill_streams(&table);

@@ -1,7 +1,7 @@
 /**
  * The checking driver's own parts. It behaves as CUDA does where that is awkward: streams stall,
- * handles come back while old work runs, unmapping does not wait, captures forbid things, and
- * after exit or fork any call aborts. Memory is the host filling's.
+ * handles come back while old work runs, unmapping does not wait, captures and callbacks forbid
+ * things, and after exit or fork any call aborts. Memory is the host filling's.
  *
  * Queued work counts as running until the host has *seen* it finish. So a missing wait is a fault
  * on every run, whatever the timing.
@@ -41,12 +41,14 @@ void checking_lock(void);
 void checking_unlock(void);
 void checking_fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
 bool checking_call_fails(void);
+bool checking_driver_call_fails(void);
 /** Host memory that never fails and is not counted. */
 void *checking_resize(void *ptr, size_t bytes);
 void checking_release(void *ptr);
 
 extern size_t checking_objects;
 extern _Thread_local int checking_device;
+extern _Thread_local bool checking_in_callback;
 
 static inline void unlock_at_end(const int *unused) {
     (void)unused;
@@ -60,7 +62,7 @@ static inline void unlock_at_end(const int *unused) {
 /** Starts a driver call that can fail. */
 #define FALLIBLE(status)                                               \
     LOCKED;                                                            \
-    if (checking_call_fails()) {                                       \
+    if (checking_driver_call_fails()) {                                \
         return FAIL(status, "%s failed, as the test asked", __func__); \
     }
 

@@ -4,7 +4,7 @@
 
 #include "tests/rig/checking.h"
 
-enum { HANDLES = 1024, GATES = 256, BRANCHES = 4, WATCHES = 8 };
+enum { HANDLES = 1024, GATES = 256, BRANCHES = 8, WATCHES = 8, WORD_WRITES = 256, MARKS = 64 };
 
 typedef struct timeline {
     vector_clock clock;
@@ -16,6 +16,13 @@ struct rig_gate {
     int timeline;
     uint64_t tick; /* The first step that it holds, or 0 once it is open. */
     bool ajar;
+};
+
+/* Only accesses are nodes. Its parents are the last nodes of the branches that it follows. */
+struct CUgraphNode_st {
+    driver_node older; /* In its graph's list. */
+    driver_node parents[BRANCHES];
+    size_t count;
 };
 
 typedef struct graph_step {
@@ -30,6 +37,8 @@ struct rig_graph {
     graph_step *steps;
     size_t count;
     int branches, watch_count;
+    driver_node nodes;
+    struct CUgraphNode_st next_nodes[BRANCHES]; /* Each branch's, with its parents so far. */
     struct {
         void (*gone)(void *);
         void *argument;
@@ -64,7 +73,16 @@ static rig_gate gates[GATES];
 static int gate_count, blocking_captures;
 static driver_event events;
 static rig_graph *graphs;
-static size_t fences;
+static size_t fences, device_waits;
+static vector_clock marks[MARKS];
+static uint64_t last_mark;
+
+/* The host sees a word change only once it has seen the stream get there. */
+static struct word_write {
+    uintptr_t address; /* 0 if unused. */
+    uint32_t value;
+    vector_clock clock;
+} word_writes[WORD_WRITES];
 
 static void join(vector_clock *into, const vector_clock *other) {
     for (int i = 0; i < timeline_count; i++) {
@@ -97,8 +115,30 @@ static void end_graphs(void) {
             graph->watches[i].gone(graph->watches[i].argument);
         }
         *link = graph->next;
+        for (driver_node node = graph->nodes, older = NULL; node; node = older) {
+            older = node->older;
+            checking_release(node);
+        }
         checking_release(graph->steps);
         checking_release(graph);
+    }
+}
+
+static bool has_seen(const vector_clock *clock) {
+    for (int i = 0; i < timeline_count; i++) {
+        if (clock->ticks[i] > checking_seen.ticks[i]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void show_words(void) {
+    for (struct word_write *w = word_writes; w < word_writes + WORD_WRITES; w++) {
+        if (w->address && has_seen(&w->clock)) {
+            *(_Atomic uint32_t *)w->address = w->value;
+            w->address = 0;
+        }
     }
 }
 
@@ -112,6 +152,7 @@ static void host_waits(const vector_clock *clock, bool opens_gates) {
         }
     }
     join(&checking_seen, clock);
+    show_words();
     end_graphs();
 }
 
@@ -248,7 +289,7 @@ static bool stream_idle(weir_stream stream) {
     LOCKED;
     const vector_clock *clock =
         &timeline_of(resolve_outside_capture(stream, "a stream query"))->clock;
-    if (checking_call_fails() || is_stalled(clock)) {
+    if (checking_driver_call_fails() || is_stalled(clock)) {
         return false;
     }
     join(&checking_seen, clock);
@@ -258,6 +299,60 @@ static bool stream_idle(weir_stream stream) {
 static weir_status device_wait(int device) {
     FALLIBLE(WEIR_DRIVER_ERROR);
     checking_wait_for_device(device, false);
+    device_waits++;
+    return WEIR_OK;
+}
+
+static weir_status device_mark(int device, uint64_t *mark) {
+    FALLIBLE(WEIR_DRIVER_ERROR);
+    *mark = ++last_mark;
+    vector_clock *clock = memset(&marks[*mark % MARKS], 0, sizeof *marks);
+    for (int i = 0; i < timeline_count; i++) {
+        if (timelines[i].device == device) {
+            join(clock, &timelines[i].clock);
+        }
+    }
+    device_waits++;
+    return WEIR_OK;
+}
+
+/* A gate that is ajar outlasts a brief wait, and one that is shut outlasts any. */
+static bool device_mark_passed(int device, uint64_t mark, uint64_t patience_ns) {
+    enum { AJAR_NS = 30000000 };
+    (void)device;
+    LOCKED;
+    const vector_clock *clock = &marks[mark % MARKS];
+    for (int i = 0; i < gate_count; i++) {
+        if (holds(&gates[i], clock) && (!gates[i].ajar || patience_ns < AJAR_NS)) {
+            return false;
+        }
+    }
+    host_waits(clock, false);
+    return true;
+}
+
+static weir_status stream_write_word(weir_stream stream, uintptr_t address, uint32_t value) {
+    FALLIBLE(WEIR_DRIVER_ERROR);
+    struct word_write *w = word_writes;
+    while (w->address) {
+        if (++w == word_writes + WORD_WRITES) {
+            abort();
+        }
+    }
+    weir_stream s = resolve_outside_capture(stream, "a write of a word");
+    *w = (struct word_write){address, value, *step_on(s->timeline).clock};
+    return WEIR_OK;
+}
+
+static weir_status stream_wait_word(weir_stream stream, uintptr_t address, uint32_t value) {
+    FALLIBLE(WEIR_DRIVER_ERROR);
+    weir_stream s = resolve_outside_capture(stream, "a wait for a word");
+    for (const struct word_write *w = word_writes; w < word_writes + WORD_WRITES; w++) {
+        if (w->address == address && w->value == value) {
+            join(&timeline_of(s)->clock, &w->clock);
+        }
+    }
+    step_on(s->timeline);
     return WEIR_OK;
 }
 
@@ -268,11 +363,6 @@ static weir_status event_create(int device, driver_event *event) {
     events = *event;
     checking_objects++;
     return WEIR_OK;
-}
-
-static weir_status event_create_named(int device, driver_event *event, driver_event_name *name) {
-    *name = (driver_event_name){{0}};
-    return event_create(device, event);
 }
 
 static vector_clock *clock_of(driver_event event) {
@@ -315,7 +405,7 @@ static weir_status stream_wait_event(weir_stream stream, driver_event event) {
 
 static bool event_passed(driver_event event) {
     LOCKED;
-    if (checking_call_fails() || is_stalled(clock_of(event))) {
+    if (checking_driver_call_fails() || is_stalled(clock_of(event))) {
         return false;
     }
     join(&checking_seen, &event->clock);
@@ -336,6 +426,23 @@ static weir_status capture_watch(weir_stream stream, void (*gone)(void *), void 
     return WEIR_OK;
 }
 
+static weir_status capture_tips(weir_stream stream, const driver_node **nodes, size_t *count) {
+    FALLIBLE(WEIR_DRIVER_ERROR);
+    weir_stream s = resolve(stream);
+    *nodes = capture_of(s)->next_nodes[s->branch].parents;
+    *count = capture_of(s)->next_nodes[s->branch].count;
+    return WEIR_OK;
+}
+
+static weir_status node_parents(driver_node node, driver_node *parents, size_t *count) {
+    FALLIBLE(WEIR_DRIVER_ERROR);
+    *count = node->count;
+    for (size_t i = 0; parents && i < node->count; i++) {
+        parents[i] = node->parents[i];
+    }
+    return WEIR_OK;
+}
+
 void checking_fill_streams(driver_table *table) {
     table->identify = identify;
     table->stream_device = stream_device;
@@ -345,9 +452,14 @@ void checking_fill_streams(driver_table *table) {
     table->stream_idle = stream_idle;
     table->stream_wait_event = stream_wait_event;
     table->device_wait = device_wait;
+    table->device_mark = device_mark;
+    table->device_mark_passed = device_mark_passed;
+    table->stream_write_word = stream_write_word;
+    table->stream_wait_word = stream_wait_word;
     table->capture_watch = capture_watch;
+    table->capture_tips = capture_tips;
+    table->node_parents = node_parents;
     table->event_create = event_create;
-    table->event_create_named = event_create_named;
     table->event_destroy = event_destroy;
     table->event_record = event_record;
     table->event_passed = event_passed;
@@ -385,9 +497,32 @@ void rig_stream_destroy(weir_stream stream) {
     stream_destroy(stream);
 }
 
+static void add_parent(driver_node node, driver_node parent) {
+    size_t i = 0;
+    while (i < node->count && node->parents[i] != parent) {
+        i++;
+    }
+    if (i == BRANCHES) {
+        abort();
+    }
+    node->parents[i] = parent;
+    node->count += i == node->count;
+}
+
 static void add_step(rig_graph *graph, graph_step step) {
     graph->steps = checking_resize(graph->steps, (graph->count + 1) * sizeof step);
     graph->steps[graph->count++] = step;
+    driver_node next = &graph->next_nodes[step.branch];
+    if (step.follows >= 0) {
+        const struct CUgraphNode_st *ahead = &graph->next_nodes[step.follows];
+        for (size_t i = 0; i < ahead->count; i++) {
+            add_parent(next, ahead->parents[i]);
+        }
+        return;
+    }
+    next->older = graph->nodes;
+    graph->nodes = memcpy(checking_resize(NULL, sizeof *next), next, sizeof *next);
+    *next = (struct CUgraphNode_st){.parents = {graph->nodes}, .count = 1};
 }
 
 void rig_follow(weir_stream follower, weir_stream leader) {
@@ -458,6 +593,13 @@ void rig_expect(weir_stream stream, const void *ptr, size_t bytes, uint8_t value
     queue(stream, (access){(uintptr_t)ptr, bytes, ACCESS_EXPECT, value});
 }
 
+void rig_callback(weir_stream stream, void (*function)(void *), void *argument) {
+    stream_wait(stream);
+    checking_in_callback = true;
+    function(argument);
+    checking_in_callback = false;
+}
+
 void rig_capture_begin(weir_stream stream, rig_capture_mode mode) {
     (void)mode; /* The table's calls are safe in every mode. The GPU rig holds CUDA to that. */
     LOCKED;
@@ -516,4 +658,9 @@ void rig_await_graph_ends(void) {
 size_t rig_fences(void) {
     LOCKED;
     return fences;
+}
+
+size_t rig_device_waits(void) {
+    LOCKED;
+    return device_waits;
 }

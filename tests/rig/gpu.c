@@ -174,6 +174,11 @@ void rig_host_write(void *ptr, size_t bytes, uint8_t value) {
     }
 }
 
+void rig_callback(weir_stream stream, void (*function)(void *), void *argument) {
+    check_relaxed(cudaLaunchHostFunc(stream, function, argument));
+    check_relaxed(cudaStreamSynchronize(stream));
+}
+
 bool rig_reach_pageable(bool on) {
     (void)on;
     int reaches = 0;

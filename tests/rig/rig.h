@@ -48,6 +48,9 @@ void rig_expect(weir_stream stream, const void *ptr, size_t bytes, uint8_t value
 /** The same write, by the CPU and at once, to host-visible memory. */
 void rig_host_write(void *ptr, size_t bytes, uint8_t value);
 
+/** Runs a function as a stream callback, where CUDA refuses calls, and waits for it. */
+void rig_callback(weir_stream stream, void (*function)(void *), void *argument);
+
 /** Asks for a device that does, or does not, reach ordinary host memory. Says which it got. */
 bool rig_reach_pageable(bool on);
 /** Whether this managed block, the latest, has been prefetched to device 0. */
@@ -75,10 +78,14 @@ void rig_reset_device(void);
 void rig_fail_call(unsigned n);
 /** Stops that, and says whether the call came. */
 bool rig_stop_failing(void);
+/** Makes every call that can fail do so, on this thread, as after a kernel's fault. */
+void rig_break_device(bool on);
 /** Events, memory, mappings and ranges that weir has not given back to the driver. */
 size_t rig_driver_objects(void);
 size_t rig_host_bytes(void);
 size_t rig_fences(void);
+/** Waits for a whole device, and marks on one. */
+size_t rig_device_waits(void);
 /** Acts as compute-sanitizer for pools made from now on: access outside a block is a fault. */
 void rig_sanitize(bool on);
 

@@ -1,4 +1,5 @@
 /* Each device's default resource. */
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,6 +39,12 @@ static weir_status add_log(const char *suffix, weir_resource **stack) {
     (void)snprintf(path, sizeof path, "%s%s", name, suffix);
     weir_resource *below = *stack;
     weir_status status = weir_logging_create(below, &(weir_logging_options){.path = path}, stack);
+    /* A full disk is no mistake in the variable. */
+    if (status == WEIR_IO_ERROR && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
+        weir_print_failure("the program goes on without it");
+        *stack = below;
+        return WEIR_OK;
+    }
     weir_release_quietly(below);
     return blame(status, "WEIR_LOG_FILE");
 }

@@ -71,7 +71,11 @@ foreach name : on_both + ['costs', 'failures', 'heap', 'threads']
   endif
 endforeach
 
+# Stands in for a test that cannot be built, since a package is missing.
+skipped = ['-c', 'import sys; print("not installed:", sys.argv[1]); sys.exit(77)']
+
 gpu_faults = executable('gpu_faults', 'gpu_faults.c', dependencies: gpu_rig)
+logged_program = executable('logged_program', 'logged_program.c', dependencies: weir)
 
 sanitizers = get_option('b_sanitize')
 program_environment = nvrtc_environment
@@ -80,6 +84,13 @@ program_environment.prepend('PYTHONPATH', meson.current_source_dir())
 program_environment.set('NVCC', nvcc.full_path())
 program_environment.set('SANITIZERS', sanitizers == 'none' ? '' : '-fsanitize=' + sanitizers)
 program_environment.set('CUDA_LIBRARIES', cuda_libraries)
+# The interpreter was built without sanitizers, so theirs must be loaded first.
+foreach word, library : {'address': 'libasan.so', 'thread': 'libtsan.so'}
+  if sanitizers.contains(word)
+    found = run_command(cc.cmd_array(), '-print-file-name=' + library, check: true)
+    program_environment.set('SANITIZER_LIBRARIES', found.stdout().strip() + ' libstdc++.so.6')
+  endif
+endforeach
 if rmm.found()
   rmm_flags = rmm_headers + ['-isystem', cuda_include, '-Wl,--no-as-needed']
   foreach package, library : {'librmm': 'rmm', 'rapids_logger': 'rapids_logger'}
@@ -95,6 +106,7 @@ foreach name, backends : {
   'gpu_faults': ['cuda'],
   'headers': ['host'],
   'layout': ['host'],
+  'log_ends': ['host'],
   'manual': ['host', 'cuda'],
 }
   foreach backend : backends
@@ -103,7 +115,7 @@ foreach name, backends : {
       python,
       args: [files('test_' + name + '.py'), meson.project_build_root(), backend],
       env: program_environment,
-      depends: [examples, weir_command, gpu_faults, python_package],
+      depends: [examples, weir_command, gpu_faults, logged_program, python_package],
       suite: backend == 'cuda' ? 'gpu' : 'host',
       is_parallel: backend == 'host',
       timeout: 300,

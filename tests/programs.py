@@ -28,6 +28,16 @@ def run(*command, stdin=None, **environment):
     return result
 
 
+def python_setting(*path):
+    """The variables with which an interpreter imports the package that was built."""
+    folders = [str(BUILD / "python"), *path, os.environ.get("PYTHONPATH", "")]
+    return {
+        "PYTHONPATH": os.pathsep.join(folders),
+        "LD_PRELOAD": os.environ.get("SANITIZER_LIBRARIES"),
+        "LSAN_OPTIONS": "detect_leaks=0",  # The interpreter frees little at exit.
+    }
+
+
 def weir(*arguments, **options):
     return run(BUILD / "tools/weir", *arguments, **options)
 
@@ -44,6 +54,12 @@ class ProgramTest(unittest.TestCase):
 
 
 def main():
+    """A file passes only if all its cases ran. With one skipped and none failed, it is skipped."""
     if BACKEND == "cuda" and "no usable GPU" in weir("info").stderr:
         sys.exit(SKIPPED)
-    unittest.main(argv=sys.argv[:1] + sys.argv[3:])
+    result = unittest.main(argv=sys.argv[:1] + sys.argv[3:], exit=False).result
+    for case, reason in result.skipped:
+        print(f"skipped {case}: {reason}")
+    if not result.wasSuccessful():
+        sys.exit(1)
+    sys.exit(SKIPPED if result.skipped or not result.testsRun else 0)

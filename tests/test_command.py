@@ -90,11 +90,6 @@ class Replay(CommandTest):
 
 
 class Input(CommandTest):
-    def setUp(self):
-        if BACKEND != "host":
-            self.skipTest("reading does not depend on the back end")
-        super().setUp()
-
     def test_without_a_gpu_it_picks_the_host_and_says_so(self):
         result = weir("replay", REAL_LOG, WEIR_BACKEND=None, CUDA_VISIBLE_DEVICES="")
         self.assertIn("runs on the host back end", self.assert_exits(result).stderr)
@@ -173,6 +168,31 @@ class Input(CommandTest):
         self.assertGreater(self.figures(cut)[0], 100)
         self.assertIn("stops early", cut.stderr)
 
+    def test_a_log_among_a_jobs_output_is_used_and_the_rest_is_named(self):
+        chatter = ["INFO: could not allocate at 0x10, retrying", "1,2,3,4,5,6", "50%\r" * 200_000]
+        for text in chatter:
+            lines = [text] * 30 + [HEADER.strip(), *ROWS[:2], text, "", *ROWS[2:], text, ""]
+            result = self.replay("\n".join(lines))
+            self.assertEqual(self.figures(result), (5, 1051576, 2))
+            self.assertIn("left out lines 1-30, 34, 40, for holding no row", result.stderr)
+        result = self.replay(CLEAN + "note\n\n" * 100)
+        self.assertRegex(result.stderr, "lines 8, 10, .*, 30 and 88 more")
+
+    def test_a_row_that_contradicts_an_earlier_one_is_left_out(self):
+        for content, events, message in [
+            (CLEAN.replace("3000,0\n", "3001,0\n"), 4, "line 7 frees 3001.*line 3 allocated 3000"),
+            (CLEAN.replace(ROWS[3] + "\n", ""), 3, "line 5 allocates.*live since line 2"),
+            (CLEAN.replace(ROWS[0], ROWS[0] + "\n" + ROWS[0]), 5, "line 3 allocates"),
+        ]:
+            result = self.replay(content)
+            self.assertEqual(self.figures(result)[:2], (events, 1051576))
+            self.assertRegex(result.stderr, f"left out line ., for contradicting.*{message}")
+
+    def test_a_row_that_other_output_has_torn_is_left_out(self):
+        result = self.replay(CLEAN + "7,00:00:01.0,allocate,0x10,9INFO: step 1.5\n,0\n" + pairs(9))
+        self.assertEqual(self.figures(result), (23, 1051576, 2))
+        self.assertIn("left out line 8, for damage: line 8 has 5 of the 6", result.stderr)
+
     def test_damage_gives_the_line_and_the_cause(self):
         cases = [
             ("", "no header"),
@@ -186,8 +206,7 @@ class Input(CommandTest):
             (CLEAN.replace("0x7f0000200000,3000,0x", "pointer,3000,0x"), "line 3: the Pointer"),
             (CLEAN.replace("free", "release"), "line 5: the Action"),
             (CLEAN.replace(",500,0", ""), "line 6 has 4 of the 6 fields"),
-            (CLEAN.replace("3000,0\n", "3001,0\n"), "line 7 frees 3001.*line 3 allocated 3000"),
-            (CLEAN.replace(ROWS[3] + "\n", ""), "line 5 allocates.*live since line 2"),
+            (CLEAN + pairs(99).replace(",1000,", ",1E+3,", 1), "line 8.*spreadsheet has rounded"),
             (CLEAN.replace(",500,", f",{2**63 - 1},"), "line 6.*address space"),
             (HEADER + "x" * 10**6, "line 2 is longer than the limit"),
             (gzip.compress(CLEAN.encode())[:20] + bytes(200), "damaged|no header"),
@@ -215,4 +234,6 @@ class Input(CommandTest):
                 self.assertIn(message, self.assert_exits(weir(*arguments), 2).stderr)
 
 
+if BACKEND != "host":
+    del Input  # Reading does not depend on the back end.
 main()

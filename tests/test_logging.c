@@ -74,16 +74,21 @@ TEST(sizes_of_every_length_are_written_as_printf_would) {
     free(log);
 }
 
-TEST(lines_wait_for_a_flush_unless_each_is_written) {
+TEST(a_growing_log_is_whole_and_a_flush_cuts_its_spaces_off) {
     for (uint64_t each = 0; each < 2; each++) {
         weir_resource *r = NULL;
         assert_ok(weir_logging_create(
             NULL, &(weir_logging_options){.path = scratch_path(), .flush_each_line = each}, &r));
         r = tolerant_over(r);
-        assert_ok(weir_free(r, must_alloc(r, 1, NULL), 1, NULL));
-        assert_int_equal(lines_in_log(), each ? 3 : 1);
-        assert_ok(weir_logging_flush(r));
-        assert_int_equal(lines_in_log(), 3);
+        for (size_t pairs = 1; pairs <= 200; pairs++) {
+            assert_ok(weir_free(r, must_alloc(r, 1, NULL), 1, NULL));
+            assert_int_equal(lines_in_log(), 1 + (2 * pairs));
+            if (pairs % 70 == 0) {
+                assert_log_matches(each ? "^[^ ]*,1,0\n$" : "^[^ ]*,1,0 *\n$");
+                assert_ok(weir_logging_flush(r));
+                assert_log_matches("^[^ ]*,1,0\n$");
+            }
+        }
         assert_ok(weir_release(r));
     }
 }
@@ -179,35 +184,30 @@ static void limit_files_to(rlim_t bytes) {
     setrlimit(RLIMIT_FSIZE, &limit);
 }
 
-TEST(a_disk_that_fills_stops_calls_and_loses_no_line) {
+TEST(a_disk_that_fills_loses_lines_and_stops_no_call) {
+    enum { PAIRS_ON_A_FULL_DISK = 500 };
     weir_resource *r = logger_over(make_pool(GIB), scratch_path());
     void *kept = must_alloc(r, 1, NULL);
-    (void)signal(SIGXFSZ, SIG_IGN);
-    limit_files_to(1000);
-    size_t calls = 0;
-    void *ptr = NULL;
-    weir_status status = WEIR_OK;
-    for (; status == WEIR_OK; calls += status == WEIR_OK) {
-        status = calls % 2 ? weir_free(r, ptr, 1, NULL) : weir_alloc(r, 1, NULL, &ptr);
+    size_t failures = 0;
+    limit_files_to(10000);
+    (void)signal(SIGXFSZ, SIG_IGN); /* The message may go to a file too. */
+    for (int i = 0; i < PAIRS_ON_A_FULL_DISK; i++) {
+        void *ptr = NULL;
+        failures += weir_alloc(r, 2, NULL, &ptr) != WEIR_OK;
+        failures += weir_free(r, ptr, 2, NULL) != WEIR_OK;
     }
-    void *refused = NULL;
-    weir_status allocated = weir_alloc(r, 1, NULL, &refused);
-    weir_status freed = weir_free(r, kept, 1, NULL);
     limit_files_to(RLIM_INFINITY);
-    assert_fails(status, WEIR_IO_ERROR, "cannot be written");
-    assert_true(allocated == WEIR_IO_ERROR && freed == WEIR_IO_ERROR);
-    assert_int_equal(stats_of(r).live_blocks, 1 + (calls % 2));
-
+    assert_int_equal(failures, 0);
     assert_ok(weir_free(r, kept, 1, NULL));
-    assert_ok(weir_free(r, calls % 2 ? ptr : NULL, 1, NULL));
-    assert_ok(weir_logging_flush(r));
-    assert_int_equal(lines_in_log(), 3 + calls + (calls % 2));
+    assert_int_equal(stats_of(r).live_blocks, 0);
+    assert_log_matches(
+        "^Thread[^\n]*\n([0-9:.,]*,[a-z]*,0x[0-9a-f]*,[12],0\n)*[^\n]*free[^\n]*,1,0\n$");
 
-    assert_ok(weir_free(r, must_alloc(r, 1, NULL), 1, NULL));
-    limit_files_to(1000);
-    status = weir_release(r);
-    limit_files_to(RLIM_INFINITY);
-    assert_fails(status, WEIR_IO_ERROR, "cannot be written");
+    char lost[64];
+    (void)snprintf(lost, sizeof lost, "has lost %zu lines",
+                   3 + ((size_t)2 * PAIRS_ON_A_FULL_DISK) - lines_in_log());
+    assert_fails(weir_logging_flush(r), WEIR_IO_ERROR, lost);
+    assert_fails(weir_release(r), WEIR_IO_ERROR, "File too large");
     unlink(scratch_path());
 }
 
@@ -215,11 +215,11 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(lines_have_rmms_format),
         RIG_TEST(sizes_of_every_length_are_written_as_printf_would),
-        RIG_TEST(lines_wait_for_a_flush_unless_each_is_written),
+        RIG_TEST(a_growing_log_is_whole_and_a_flush_cuts_its_spaces_off),
         RIG_TEST(threads_leave_a_log_that_replays),
         RIG_TEST(a_free_under_way_is_logged_once_and_before_its_reuse),
         RIG_TEST(an_unwritable_log_is_refused),
-        RIG_TEST(a_disk_that_fills_stops_calls_and_loses_no_line),
+        RIG_TEST(a_disk_that_fills_loses_lines_and_stops_no_call),
     };
     return RUN_ON_RIG(tests);
 }

@@ -16,17 +16,19 @@ WEIR_API weir_status weir_shutdown_tolerant_create(weir_resource *upstream,
                                                    weir_resource **resource);
 
 typedef struct weir_logging_options {
-    /** Required. The file is created or emptied. If another log has it open, ".pidN" is added. */
+    /** Required. The file is created or emptied. If another log has it open, or another process
+     * of this job has written it, ".pidN" is added. */
     const char *path;
-    uint64_t flush_each_line; /**< Nonzero writes every line at once, so that a crash keeps it. */
+    /** Nonzero makes a system call of each line, for readers that follow the file as it grows. */
+    uint64_t flush_each_line;
 } weir_logging_options;
 
 /**
  * `weir_logging_create(upstream, options, &resource)` logs every allocation, failed allocation and
  * free in RMM's CSV format.
  *
- * Lines are buffered, and written at the latest on release or at exit. While the file cannot be
- * written, allocations and frees return WEIR_IO_ERROR and do nothing. A forked child logs nothing.
+ * Each line is in the file when its call returns, however the process ends. If the file cannot take
+ * one, standard error is told once, and the call goes on. A forked child logs nothing.
  */
 #define weir_logging_create(...) \
     weir_logging_create_sized(sizeof(weir_logging_options), __VA_ARGS__)
@@ -34,7 +36,10 @@ WEIR_API weir_status weir_logging_create_sized(size_t options_size, weir_resourc
                                                const weir_logging_options *options,
                                                weir_resource **resource);
 
-/** Writes the buffered lines of every logging adaptor in this stack. */
+/**
+ * Cuts off the spaces that follow the last line of a growing log, for every logging adaptor in this
+ * stack. WEIR_IO_ERROR says that one has lost lines.
+ */
 WEIR_API weir_status weir_logging_flush(weir_resource *resource);
 
 typedef struct weir_limiting_options {

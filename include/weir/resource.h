@@ -30,6 +30,9 @@ WEIR_API weir_status weir_alloc_aligned(weir_resource *resource, size_t bytes, s
 /**
  * Frees in stream order, through the resource that made the block. Freeing NULL does nothing.
  * After a failure the block is still live.
+ *
+ * Any free, and weir_release(), may come from a stream callback. CUDA allows no call there, so a
+ * thread of weir's may have to finish it. A mistake then shows on standard error.
  */
 WEIR_API weir_status weir_free(weir_resource *resource, void *ptr, size_t bytes,
                                weir_stream stream);
@@ -74,7 +77,7 @@ WEIR_API weir_resource *weir_retain(weir_resource *resource);
 /**
  * Drops one reference; NULL does nothing. Layers, live blocks and graphs keep a resource alive, so
  * handles can go in any order. Destroying a pool waits for work on its freed blocks.
- * The reference is gone whatever the status: WEIR_IO_ERROR says that a log lacks its last lines.
+ * The reference is gone whatever the status: WEIR_IO_ERROR says that a log has lost lines.
  */
 WEIR_API weir_status weir_release(weir_resource *resource);
 

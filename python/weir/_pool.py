@@ -87,5 +87,5 @@ def log_to(
 
 
 def flush_log(device: int | None = None) -> None:
-    """Writes the log's buffered lines, so that it can be read before exit."""
+    """Cuts off the spaces behind the log's last line. Raises `Error` if it has lost lines."""
     _native.flush_log(_ordinal(device))

@@ -1,206 +1,181 @@
+/*
+ * A system call for each row would cost several times all the rest. So the file grows by a page of
+ * spaces at a time, and rows are copied over those through a mapping. At any moment it is whole
+ * CSV:
+ *
+ *     header \n row \n row <spaces> \n
+ *                         ^ end_of_rows
+ *
+ * What cannot be mapped, or is shared with other writers, gets plain writes.
+ */
 #include "resources/logging/log_file.h"
 
-#include <endian.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { SUFFIX_BYTES = 16, LINE_BYTES = 128, FLUSH_BYTES = 256 << 10 };
+#include "resources/logging/claim.h"
+#include "resources/logging/window.h"
+
+enum { PAGE_BYTES = 4096 };
 
 struct log_file {
-    bool failing;
     int descriptor;
-    uint64_t lost_lines;
-    time_t second;
-    uint32_t thread;
-    size_t start_length;
-    char start[32]; /* The last line up to its microseconds, for `thread` and `second`. */
-    char clock[sizeof ",00:00:00."];
-    size_t used, capacity;
-    char *path;
-    char buffer[]; /* Only a failing file fills it above FLUSH_BYTES. */
+    bool is_ours;   /* A regular file that it has claimed. */
+    window *window; /* NULL if it gets plain writes. */
+    uint64_t end_of_rows, size;
+    uint64_t lost_rows;
+    int error; /* Why the last one was lost. */
+    char path[];
 };
 
-weir_status weir_log_flush(log_file *log) {
+/* Appends all of the text or, to a file of its own, none. Neither a closed pipe nor a limit on the
+ * file's size may end the program with its signal. */
+static bool append(log_file *log, const char *text, size_t length) {
+    sigset_t fatal;
+    sigset_t before;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &before);
     size_t done = 0;
-    int error = 0;
-    while (done < log->used && !error) {
-        ssize_t written = write(log->descriptor, log->buffer + done, log->used - done);
-        if (written >= 0) {
-            done += (size_t)written;
-        } else if (errno != EINTR) {
-            error = errno;
+    for (ssize_t written = 0; done < length && written >= 0; done += written > 0 ? written : 0) {
+        written = TEMP_FAILURE_RETRY(write(log->descriptor, text + done, length - done));
+    }
+    if (done < length) {
+        log->error = errno;
+        if (errno == EPIPE || errno == EFBIG) {
+            sigtimedwait(&fatal, NULL, &(struct timespec){0});
+        }
+        if (done && log->is_ours) {
+            (void)!ftruncate(log->descriptor, lseek(log->descriptor, 0, SEEK_CUR) - (off_t)done);
         }
     }
-    log->used -= done;
-    memmove(log->buffer, log->buffer + done, log->used);
-    log->failing = error || log->lost_lines;
-    if (error) {
-        return FAIL(WEIR_IO_ERROR, "the log %s cannot be written: %s", log->path, strerror(error));
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return done == length;
+}
+
+/* False if someone else has cut the file, or added to it. */
+static bool has_its_size(const log_file *log) {
+    return !log->window->was_cut && lseek(log->descriptor, 0, SEEK_END) == (off_t)log->size;
+}
+
+static void trim(log_file *log) {
+    if (log->window && log->size > log->end_of_rows + 1 && has_its_size(log)) {
+        char *end = weir_window_at(log->window, log->descriptor, log->end_of_rows, 1);
+        if (end) {
+            *end = '\n';
+            log->size = ftruncate(log->descriptor, (off_t)log->end_of_rows + 1) == 0
+                            ? log->end_of_rows + 1
+                            : log->size;
+        }
     }
-    if (log->lost_lines) {
-        return FAIL(WEIR_IO_ERROR, "the log %s lost %llu lines while it could not be written",
-                    log->path, (unsigned long long)log->lost_lines);
+}
+
+void weir_log_write_each_row(log_file *log) {
+    trim(log);
+    if (log->window) {
+        weir_window_close(log->window);
+        log->window = NULL;
+    }
+}
+
+static bool add_page(log_file *log) {
+    char page[PAGE_BYTES];
+    size_t length = PAGE_BYTES - (log->size % PAGE_BYTES);
+    memset(page, ' ', length - 1);
+    page[length - 1] = '\n';
+    if (!append(log, page, length)) {
+        return false;
+    }
+    log->size += length;
+    return has_its_size(log);
+}
+
+static bool copy_row(log_file *log, const char *row, size_t length) {
+    uint64_t end = log->end_of_rows + 1 + length;
+    while (unlikely(end >= log->size)) {
+        if (!add_page(log)) {
+            return false;
+        }
+    }
+    char *at = weir_window_at(log->window, log->descriptor, log->end_of_rows, 1 + length);
+    if (unlikely(!at)) {
+        return false;
+    }
+    *at = '\n';
+    memcpy(at + 1, row, length);
+    log->end_of_rows = end;
+    atomic_signal_fence(memory_order_seq_cst);
+    return !log->window->was_cut;
+}
+
+static weir_status check_nothing_lost(const log_file *log) {
+    if (log->lost_rows) {
+        return FAIL(WEIR_IO_ERROR, "the log %s cannot be written (%s), and has lost %llu line%s",
+                    log->path, strerror(log->error), (unsigned long long)log->lost_rows,
+                    log->lost_rows == 1 ? "" : "s");
     }
     return WEIR_OK;
 }
 
-bool weir_log_is_failing(const log_file *log) {
-    return log->failing;
-}
-
-void weir_log_lose_line(log_file *log) {
-    log->lost_lines++;
-    log->failing = true;
-}
-
-/* The line is much of what a logged call costs, so numbers go eight digits at a time, straight into
- * the buffer. Each of these returns the end of its text, and may write a little past that. */
-
-static inline char *put_word(char *at, uint64_t digits, unsigned count) {
-    digits = htole64(digits >> (8 * (8 - count)));
-    memcpy(at, &digits, sizeof digits);
-    return at + count;
-}
-
-/* The last `count` of the eight hex digits. The first digit is the word's lowest byte. */
-static inline char *put_hex_word(char *at, uint32_t value, unsigned count) {
-    const uint64_t each = UINT64_C(0x0101010101010101);
-    uint64_t x = value;
-    x = (x | x << 16) & UINT64_C(0x0000FFFF0000FFFF);
-    x = (x | x << 8) & UINT64_C(0x00FF00FF00FF00FF);
-    x = __builtin_bswap64((x | x << 4) & (15 * each));
-    uint64_t letters = (x + (6 * each)) >> 4 & each;
-    return put_word(at, x + ('0' * each) + (letters * ('a' - '9' - 1)), count);
-}
-
-static inline char *put_hex(char *at, uint64_t value) {
-    unsigned count = (unsigned)(67 - __builtin_clzll(value | 1)) / 4;
-    if (count > 8) {
-        at = put_hex_word(at, (uint32_t)(value >> 32), count - 8);
-    }
-    return put_hex_word(at, (uint32_t)value, count > 8 ? 8 : count);
-}
-
-/* A value below 10^8 in at least `least` digits. The products divide each part by 100, then 10. */
-static inline char *put_decimal_word(char *at, uint64_t value, unsigned least) {
-    uint64_t x = (value / 10000) | (value % 10000) << 32;
-    uint64_t high = (x * 10486) >> 20 & UINT64_C(0x0000007F0000007F);
-    x = high | (x - (high * 100)) << 16;
-    high = (x * 103) >> 10 & UINT64_C(0x000F000F000F000F);
-    x = high | (x - (high * 10)) << 8;
-    unsigned zeros = (unsigned)__builtin_ctzll(x | UINT64_C(1) << (8 * (8 - least))) / 8;
-    return put_word(at, x + UINT64_C(0x3030303030303030), 8 - zeros);
-}
-
-static inline char *put_decimal(char *at, uint64_t value) {
-    const uint64_t word = 100000000;
-    if (value >= word * word) {
-        at = put_decimal_word(at, value / (word * word), 1);
-    }
-    if (value >= word) {
-        at = put_decimal_word(at, value / word % word, value >= word * word ? 8 : 1);
-    }
-    return put_decimal_word(at, value % word, value >= word ? 8 : 1);
-}
-
-#define PUT(at, literal) ((char *)mempcpy(at, literal, sizeof(literal) - 1))
-
-static void renew_start(log_file *log, uint32_t thread, time_t second) {
-    if (second != log->second) {
-        struct tm local;
-        (void)strftime(log->clock, sizeof log->clock, ",%H:%M:%S.", localtime_r(&second, &local));
-    }
-    log->thread = thread;
-    log->second = second;
-    log->start_length = (size_t)(PUT(put_decimal(log->start, thread), log->clock) - log->start);
-}
-
-void weir_log_append(log_file *log, const log_event *event, uint64_t ns) {
-    if (unlikely(log->capacity - log->used < LINE_BYTES)) {
-        weir_log_lose_line(log);
-        return;
-    }
-    time_t second = (time_t)(ns / 1000000000);
-    if (second != log->second || event->thread != log->thread) {
-        renew_start(log, event->thread, second);
-    }
-    char *at = memcpy(log->buffer + log->used, log->start, sizeof log->start);
-    at = put_decimal_word(at + log->start_length, ns % 1000000000 / 1000, 6);
-    if (event->action == LOG_FAILURE) {
-        at = PUT(at, ",allocate failure,(nil)");
-    } else {
-        at = event->action == LOG_FREE ? PUT(at, ",free,0x") : PUT(at, ",allocate,0x");
-        at = put_hex(at, (uintptr_t)event->ptr);
-    }
-    at = put_decimal(PUT(at, ","), event->bytes);
-    at = put_hex(event->stream ? PUT(at, ",0x") : PUT(at, ","), (uintptr_t)event->stream);
-    log->used = (size_t)(PUT(at, "\n") - log->buffer);
-    if (log->used >= FLUSH_BYTES && !log->failing) {
-        weir_failure failure; /* The call that is being logged may have failed too. */
-        weir_failure_save(&failure);
-        weir_log_flush(log);
-        weir_failure_restore(&failure);
+__attribute__((noinline)) static void write_row(log_file *log, char *row, size_t length) {
+    weir_log_write_each_row(log);
+    row[length] = '\n';
+    if (!append(log, row, length + 1) && log->lost_rows++ == 0) {
+        (void)fprintf(stderr,
+                      "weir: the log %s cannot be written (%s); the program goes on, and the log "
+                      "lacks lines\n",
+                      log->path, strerror(log->error));
     }
 }
 
-/* Empties a file, unless another log is being written to it. Returns -1 and sets errno if it fails.
- */
-static int claim_file(const char *path) {
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    struct stat about;
-    if (descriptor < 0 || fstat(descriptor, &about) != 0 || !S_ISREG(about.st_mode)) {
-        return descriptor;
+void weir_log_add(log_file *log, char *row, size_t length) {
+    if (unlikely(!log->window || !copy_row(log, row, length))) {
+        write_row(log, row, length);
     }
-    if ((flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-        ftruncate(descriptor, 0) != 0) {
-        int error = errno;
-        close(descriptor);
-        errno = error;
-        return -1;
-    }
-    return descriptor;
+}
+
+weir_status weir_log_flush(log_file *log) {
+    trim(log);
+    return check_nothing_lost(log);
 }
 
 static weir_status start_file(log_file *log) {
-    static const char header[] = "Thread,Time,Action,Pointer,Size,Stream\n";
-    log->descriptor = claim_file(log->path);
-    /* The workers of one job all get the same path. */
-    if (log->descriptor < 0 && errno == EWOULDBLOCK) {
-        (void)snprintf(strchr(log->path, 0), SUFFIX_BYTES, ".pid%d", (int)getpid());
-        log->descriptor = claim_file(log->path);
-    }
+    log->descriptor = weir_log_claim(log->path, &log->is_ours);
     if (log->descriptor < 0) {
+        log->error = errno;
         return FAIL(WEIR_IO_ERROR, "the log %s cannot be created: %s", log->path,
-                    errno == EWOULDBLOCK ? "another log is using it" : strerror(errno));
+                    strerror(log->error));
     }
-    log->used = sizeof header - 1;
-    memcpy(log->buffer, header, log->used);
-    weir_status status = weir_log_flush(log);
-    if (status != WEIR_OK) {
+    log->end_of_rows = strlen(LOG_HEADER);
+    log->size = log->end_of_rows + 1;
+    if (!append(log, LOG_HEADER "\n", log->size)) {
         close(log->descriptor);
+        return FAIL(WEIR_IO_ERROR, "the log %s cannot be written: %s", log->path,
+                    strerror(log->error));
     }
-    return status;
+    log->window = log->is_ours ? weir_window_open() : NULL;
+    return WEIR_OK;
 }
 
-weir_status weir_log_open(const char *path, size_t backlog, log_file **log) {
+weir_status weir_log_open(const char *path, log_file **log) {
     size_t path_bytes = strlen(path) + 1;
-    size_t capacity = ((size_t)2 * FLUSH_BYTES) + (backlog * LINE_BYTES);
-    log_file *made = malloc(sizeof *made + capacity + path_bytes + SUFFIX_BYTES);
+    log_file *made = calloc(1, sizeof *made + path_bytes + LOG_SUFFIX_BYTES);
     if (!made) {
         return FAIL_HOST_MEMORY();
     }
-    *made = (log_file){.capacity = capacity, .path = made->buffer + capacity};
     memcpy(made->path, path, path_bytes);
     weir_status status = start_file(made);
     if (status != WEIR_OK) {
+        int error = made->error;
         free(made);
+        errno = error;
         return status;
     }
     *log = made;
@@ -208,8 +183,11 @@ weir_status weir_log_open(const char *path, size_t backlog, log_file **log) {
 }
 
 weir_status weir_log_close(log_file *log) {
-    weir_status status = weir_log_flush(log);
-    flock(log->descriptor, LOCK_UN); /* A forked child may hold a copy. */
+    weir_log_write_each_row(log);
+    weir_status status = check_nothing_lost(log);
+    if (log->is_ours) {
+        flock(log->descriptor, LOCK_UN); /* A forked child may hold a copy. */
+    }
     if (close(log->descriptor) != 0 && status == WEIR_OK) {
         status = FAIL(WEIR_IO_ERROR, "the log %s cannot be closed: %s", log->path, strerror(errno));
     }

@@ -3,6 +3,7 @@
 
 #include "resources/adaptors/adaptor.h"
 #include "resources/logging/journal.h"
+#include "src/postponed.h"
 
 typedef struct logger {
     weir_resource base;
@@ -10,14 +11,9 @@ typedef struct logger {
 } logger;
 
 static weir_status logger_allocate(weir_resource *self, request *r) {
-    journal *j = ((logger *)self)->journal;
-    TRY(weir_journal_ready(j));
     weir_status status = pass_allocate(self, r);
-    weir_status logged = weir_journal_add(j, status == WEIR_OK ? LOG_ALLOCATE : LOG_FAILURE, r);
-    if (unlikely(logged != WEIR_OK && status == WEIR_OK)) {
-        weir_undo_allocation(self->upstream, r);
-    }
-    return logged != WEIR_OK ? logged : status;
+    weir_journal_add(((logger *)self)->journal, status == WEIR_OK ? LOG_ALLOCATE : LOG_FAILURE, r);
+    return status;
 }
 
 /* Another thread may have to write the line, so the size must be known beforehand. */
@@ -25,7 +21,8 @@ static weir_status begin_free(weir_resource *self, request *r, pending_free *p) 
     if (unlikely(r->bytes == WEIR_SIZE_UNKNOWN) && !process_is_over()) {
         TRY(resource_size(self->upstream, r));
     }
-    return weir_journal_begin_free(((logger *)self)->journal, r, p);
+    weir_journal_begin_free(((logger *)self)->journal, r, p);
+    return WEIR_OK;
 }
 
 static weir_status logger_free(weir_resource *self, request *r) {
@@ -48,8 +45,8 @@ static weir_status logger_resize(weir_resource *self, request *r, size_t new_byt
     weir_status status = resource_resize(self->upstream, r, new_bytes, done);
     weir_journal_end_free(j, &p, *done);
     if (*done) {
-        weir_journal_add_or_lose(
-            j, LOG_ALLOCATE, &(request){.ptr = r->ptr, .bytes = new_bytes, .stream = r->stream});
+        weir_journal_add(j, LOG_ALLOCATE,
+                         &(request){.ptr = r->ptr, .bytes = new_bytes, .stream = r->stream});
     }
     return status;
 }
@@ -88,5 +85,6 @@ weir_status weir_logging_flush(weir_resource *resource) {
         return FAIL_SHUTDOWN();
     }
     TRY(weir_resource_or_default(&resource));
+    weir_postponed_wait();
     return resource_flush(resource);
 }

@@ -20,6 +20,8 @@ if rmm.found()
       dependencies: [weir, rmm],
     ),
   }
+else
+  test('rmm', python, args: skipped + 'librmm', suite: 'gpu')
 endif
 foreach name, program : cpp_tests
   test(name, program, env: cpp_environment, suite: 'gpu', is_parallel: false)

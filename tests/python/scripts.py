@@ -2,12 +2,11 @@
 
 import importlib.util
 import inspect
-import os
 import sys
 import textwrap
 import unittest
 
-from programs import BUILD, ProgramTest, run
+from programs import ProgramTest, python_setting, run
 
 PRELUDE = """
 import gc, multiprocessing, pickle, subprocess, sys, threading, unittest, warnings
@@ -25,21 +24,10 @@ def needs(*packages):
 class ScriptTest(ProgramTest):
     setup = ""
 
-    def run_script(self, text, **environment):
+    def run_script(self, text, *arguments, **environment):
         script = self.folder / "script.py"
         script.write_text(PRELUDE + inspect.cleandoc(self.setup) + "\n" + textwrap.dedent(text))
-        path = [
-            str(BUILD / "python"),
-            *environment.pop("path", []),
-            os.environ.get("PYTHONPATH", ""),
-        ]
-        result = run(
-            sys.executable,
-            script,
-            self.folder,
-            PYTHONPATH=os.pathsep.join(path),
-            LD_PRELOAD=os.environ.get("SANITIZER_LIBRARIES"),
-            LSAN_OPTIONS="detect_leaks=0",  # The interpreter frees little at exit.
-            **environment,
+        environment |= python_setting(*environment.pop("path", []))
+        return self.assert_exits(
+            run(sys.executable, script, self.folder, *arguments, **environment)
         )
-        return self.assert_exits(result)

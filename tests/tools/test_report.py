@@ -117,7 +117,7 @@ class Files(ReportTest):
         self.page.write_text("old")
         full = run("sh", "-c", 'ulimit -f 2; "$0" report "$1" -o "$2"', WEIR, self.log, self.page)
         self.assertIn("cannot write it", self.assert_exits(full, 2).stderr)
-        self.log.write_text(CLEAN + "damage\n" + pairs(50_000))
+        self.log.write_text(CLEAN + line("free", 0, "1E+9") + pairs(50_000))
         damaged = weir("report", self.log, "-o", self.page)
         self.assertIn("line 8", self.assert_exits(damaged, 2).stderr)
         self.assertEqual(self.page.read_text(), "old")

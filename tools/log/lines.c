@@ -12,7 +12,8 @@ struct line_reader {
     chunk_state state;
     size_t at, filled;
     uint64_t number;
-    char ending; /* '\r' if the first line ends in that alone. */
+    bool skipping; /* The rest of a line that is too long. */
+    char ending;   /* '\r' if the first line ends in that alone. */
     char buffer[MAX_LINE_BYTES + CHUNK_BYTES + LINE_PADDING];
 };
 
@@ -48,9 +49,36 @@ static bool refill(line_reader *reader, problem *why) {
     if (!reader->ending) {
         static const char byte_order_mark[] = "\xEF\xBB\xBF";
         reader->at = memcmp(reader->buffer, byte_order_mark, 3) == 0 ? 3 : 0;
-        reader->ending = memchr(reader->buffer, '\n', reader->filled) ? '\n' : '\r';
+        /* A progress bar above the header has carriage returns too, and no allocations. */
+        bool may_be_rows = next->state != CHUNK_MORE ||
+                           memmem(reader->buffer, reader->filled, "lloc", strlen("lloc"));
+        reader->ending = may_be_rows && !memchr(reader->buffer, '\n', reader->filled) ? '\r' : '\n';
     }
     progress_show(reader->number, "lines", next->share);
+    return true;
+}
+
+static bool is_all_zeros(const char *start, size_t length) {
+    return *start == 0 && memcmp(start, start + 1, length - 1) == 0;
+}
+
+/* Takes the `length` bytes up to a line end, or up to the end of the buffer, if they will do. */
+static bool take_line(line_reader *reader, size_t length, bool has_end, line *next) {
+    const char *start = reader->buffer + reader->at;
+    /* A crash can leave any number of zero bytes at the end of a file. */
+    if (length > MAX_LINE_BYTES && !has_end &&
+        is_all_zeros(start + MAX_LINE_BYTES, length - MAX_LINE_BYTES)) {
+        reader->filled = reader->at + MAX_LINE_BYTES;
+        length = MAX_LINE_BYTES;
+    }
+    bool too_long = length > MAX_LINE_BYTES;
+    if (!has_end && !too_long && (reader->state == CHUNK_MORE || !length)) {
+        return false;
+    }
+    reader->at += length + has_end;
+    reader->skipping = too_long && !has_end;
+    length = too_long ? MAX_LINE_BYTES : length - (length && start[length - 1] == '\r');
+    *next = (line){start, start + length, ++reader->number, !has_end && !too_long, too_long};
     return true;
 }
 
@@ -60,24 +88,14 @@ read_result lines_next(line_reader *reader, line *next, problem *why) {
         size_t left = reader->filled - reader->at;
         const char *end = memchr(start, reader->ending, left);
         size_t length = end ? (size_t)(end - start) : left;
-        /* A crash can leave any number of zero bytes at the end of a file. */
-        if (length > MAX_LINE_BYTES && !end && start[MAX_LINE_BYTES] == 0 &&
-            memcmp(start + MAX_LINE_BYTES, start + MAX_LINE_BYTES + 1, left - MAX_LINE_BYTES - 1) ==
-                0) {
-            reader->filled = reader->at + MAX_LINE_BYTES;
-            length = MAX_LINE_BYTES;
-        }
-        if (length > MAX_LINE_BYTES) {
-            SAY(why,
-                "line %" PRIu64 " is longer than the limit of %d bytes; is this an allocation log?",
-                reader->number + 1, MAX_LINE_BYTES);
-            return READ_FAILED;
-        }
         bool at_end = reader->state != CHUNK_MORE;
-        if (end || (at_end && length)) {
+        if (reader->skipping) {
             reader->at += length + (end != NULL);
-            length -= length && start[length - 1] == '\r';
-            *next = (line){start, start + length, ++reader->number, !end};
+            reader->skipping = !end;
+            if (end) {
+                continue;
+            }
+        } else if (take_line(reader, length, end != NULL, next)) {
             return READ_ONE;
         }
         if (at_end) {

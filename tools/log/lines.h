@@ -6,7 +6,7 @@
 
 #include "tools/log/problem.h"
 
-enum { MAX_LINE_BYTES = 4096 };
+enum { MAX_LINE_BYTES = 65536 };
 
 /** This many bytes after a line may be read. The first of them is a line end or a zero. */
 enum { LINE_PADDING = 32 };
@@ -17,6 +17,7 @@ typedef struct line {
     const char *start, *end; /**< Without the line end. Valid until the next line is read. */
     uint64_t number;
     bool unfinished; /**< The file ended in the middle of it, or without a line end. */
+    bool too_long;   /**< Only its start is here, with no padding. */
 } line;
 
 typedef enum read_result { READ_ONE, READ_END, READ_FAILED } read_result;

@@ -103,15 +103,29 @@ static bool begin_block(log_reader *reader, uint64_t pointer, log_event *event, 
     return true;
 }
 
-static bool end_block(log_reader *reader, map_entry *live, log_event *event, problem *why) {
-    log_call *block = &reader->blocks[live->value];
+static bool contradicts(log_reader *reader, const row *r, const map_entry *live) {
+    const log_call *block = &reader->blocks[live->value];
     /* A size of 0 is one that the logger did not know. */
-    if (event->call.size && event->call.size != block->size) {
-        return COMPLAIN(why,
-                        "line %" PRIu64 " frees %" PRIu64 " bytes at %#" PRIx64
-                        ", where line %" PRIu64 " allocated %" PRIu64,
-                        event->call.line, event->call.size, live->key, block->line, block->size);
+    if (r->action == ROW_FAILURE ||
+        (r->action == ROW_FREE && (!r->size || r->size == block->size))) {
+        return false;
     }
+    problem cause;
+    if (r->action == ROW_FREE) {
+        SAY(&cause,
+            "line %" PRIu64 " frees %" PRIu64 " bytes at %#" PRIx64 ", where line %" PRIu64
+            " allocated %" PRIu64,
+            r->line, r->size, r->pointer, block->line, block->size);
+    } else {
+        SAY(&cause, "line %" PRIu64 " allocates %#" PRIx64 ", which is live since line %" PRIu64,
+            r->line, r->pointer, block->line);
+    }
+    left_out_add(&reader->summary.contradicting, r->line, &cause);
+    return true;
+}
+
+static void end_block(log_reader *reader, map_entry *live, log_event *event) {
+    log_call *block = &reader->blocks[live->value];
     event->slot = live->value;
     event->block = *block;
     event->call.size = block->size;
@@ -119,7 +133,6 @@ static bool end_block(log_reader *reader, map_entry *live, log_event *event, pro
     block->line = 0;
     reader->unused_slots[reader->unused_count++] = live->value;
     map_remove(&reader->live, live);
-    return true;
 }
 
 /* READ_END stands for a row that makes no event. */
@@ -131,7 +144,8 @@ static read_result to_event(log_reader *reader, const row *r, log_event *event, 
         summary->early_frees += r->pointer && (r->size || r->first_format);
         return READ_END;
     }
-    if (r->action == ROW_ALLOCATE && (!r->pointer || !r->size)) {
+    if ((r->action == ROW_ALLOCATE && (!r->pointer || !r->size)) ||
+        (live && contradicts(reader, r, live))) {
         return READ_END;
     }
     event->action = r->action;
@@ -142,12 +156,7 @@ static read_result to_event(log_reader *reader, const row *r, log_event *event, 
     if (r->action == ROW_FAILURE) {
         summary->failures++;
     } else if (r->action == ROW_FREE) {
-        good = good && end_block(reader, live, event, why);
-    } else if (live) {
-        good = COMPLAIN(why,
-                        "line %" PRIu64 " allocates %#" PRIx64 ", which is live since line %" PRIu64
-                        "; are lines missing or out of order?",
-                        r->line, r->pointer, reader->blocks[live->value].line);
+        end_block(reader, live, event);
     } else {
         good = good && begin_block(reader, r->pointer, event, why);
     }
@@ -195,6 +204,8 @@ static read_result finish(log_reader *reader, problem *why) {
     summary->first_line = reader->rows.first_line;
     summary->cut_line = summary->cut_line ? summary->cut_line : reader->rows.cut_line;
     summary->cut_gzip = lines_were_cut(reader->rows.lines);
+    summary->foreign = reader->rows.foreign;
+    summary->damaged = reader->rows.damaged;
     *why = reader->damage;
     return reader->after_batch;
 }
@@ -267,6 +278,16 @@ size_t log_notes(const log_summary *summary, problem notes[LOG_MOST_NOTES]) {
         SAY(&notes[count++],
             "there is no header, so the log was read as " ROW_USUAL_HEADER " from line %" PRIu64,
             summary->first_line);
+    }
+    if (summary->foreign.count) {
+        left_out_say(&summary->foreign, "for holding no row of the log", false, &notes[count++]);
+    }
+    if (summary->damaged.count) {
+        left_out_say(&summary->damaged, "for damage", true, &notes[count++]);
+    }
+    if (summary->contradicting.count) {
+        left_out_say(&summary->contradicting, "for contradicting an earlier row", true,
+                     &notes[count++]);
     }
     if (summary->early_frees) {
         SAY(&notes[count++],

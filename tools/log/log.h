@@ -3,6 +3,7 @@
 #ifndef WEIR_TOOLS_LOG_H
 #define WEIR_TOOLS_LOG_H
 
+#include "tools/log/left_out.h"
 #include "tools/log/map.h"
 #include "tools/log/row.h"
 
@@ -43,6 +44,9 @@ typedef struct log_summary {
     uint64_t first_line;   /**< In a log with no header, the first whole line; else 0. */
     uint64_t cut_line;     /**< The number of a last line that was cut short and left out, or 0. */
     bool cut_gzip;
+    left_out foreign;       /**< Lines that are no rows, such as the job's own output. */
+    left_out damaged;       /**< Rows that cannot be read. */
+    left_out contradicting; /**< Rows that earlier ones rule out. */
 } log_summary;
 
 typedef struct log_reader log_reader;
@@ -60,7 +64,7 @@ const log_stream *log_streams(const log_reader *reader);
 
 void log_close(log_reader *reader);
 
-enum { LOG_MOST_NOTES = 6 };
+enum { LOG_MOST_NOTES = 9 };
 
 /** Says what was left out of the log or assumed, a sentence each. Returns how many there are. */
 size_t log_notes(const log_summary *summary, problem notes[LOG_MOST_NOTES]);

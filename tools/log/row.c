@@ -190,7 +190,7 @@ static bool has_right_count(line text, const row_layout *layout, problem *why) {
                     filled, layout->count);
 }
 
-static void reject(line text, column kind, field f, problem *why) {
+static void reject(line text, column kind, field f, row *r, problem *why) {
     char shown[41] = "";
     for (size_t i = 0; i < sizeof shown - 1 && f.start + i < f.end; i++) {
         shown[i] = isprint((unsigned char)f.start[i]) ? f.start[i] : '?';
@@ -201,6 +201,7 @@ static void reject(line text, column kind, field f, problem *why) {
     } else if (kind == COLUMN_SIZE && strpbrk(shown, ".,")) {
         advice = "; save the column as plain digits";
     }
+    r->spoilt = *advice && shown[strspn(shown, "0123456789.,Ee+ '?")] == 0;
     SAY(why, "line %" PRIu64 ": the %s \"%s\" is not %s%s", text.number, columns[kind].name, shown,
         columns[kind].holds, advice);
 }
@@ -215,7 +216,7 @@ __attribute__((noinline)) static const char *read_field(const line *text, const 
         return stop;
     }
     if (has_right_count(*text, layout, why)) {
-        reject(*text, kind, f, why);
+        reject(*text, kind, f, r, why);
     }
     return NULL;
 }
@@ -234,6 +235,20 @@ __attribute__((always_inline)) static inline bool take_field(const line *text, c
     }
     *at = stop ? stop + 1 : *at;
     return stop != NULL;
+}
+
+bool row_is_damaged(line text, const row_layout *layout) {
+    bool readable[COLUMN_KINDS] = {0};
+    const char *at = text.start;
+    for (int i = 0; i < layout->needed && at <= text.end; i++, at++) {
+        field f;
+        row ignored;
+        column kind = layout->kinds[i];
+        at = cut_field(at, text.end, layout->separator, &f);
+        readable[kind] = read_column(kind, f, layout->separator, &ignored) &&
+                         (kind != COLUMN_POINTER || strncasecmp(f.start, "0x", 2) == 0);
+    }
+    return readable[COLUMN_ACTION] || (readable[COLUMN_POINTER] && readable[COLUMN_SIZE]);
 }
 
 bool row_read(const line *text, const row_layout *layout, row *result, problem *why) {

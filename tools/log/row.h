@@ -39,6 +39,8 @@ typedef struct row {
     uint64_t line;
     row_action action;
     bool first_format, unfinished; /**< As in its layout and its line. */
+    bool
+        spoilt; /**< After a failure: a spreadsheet has changed a number, so others may be wrong. */
 } row;
 
 /** Whether the line is a header. If so it sets the layout. */
@@ -50,6 +52,10 @@ bool row_fits_usual_header(line text, row_layout *layout);
 
 /** Whether the line holds nothing but separators and spaces. */
 bool row_is_blank(line text);
+
+/** Whether a line that cannot be read was meant as a row, and is not some other program's output.
+ */
+bool row_is_damaged(line text, const row_layout *layout);
 
 bool row_read(const line *text, const row_layout *layout, row *result, problem *why);
 

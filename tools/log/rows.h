@@ -2,6 +2,7 @@
 #ifndef WEIR_TOOLS_ROWS_H
 #define WEIR_TOOLS_ROWS_H
 
+#include "tools/log/left_out.h"
 #include "tools/log/row.h"
 
 typedef struct row_reader {
@@ -10,6 +11,8 @@ typedef struct row_reader {
     line held;           /**< The first row of a log with no header, until it is read. */
     uint64_t first_line; /**< Its number, or 0. */
     uint64_t cut_line;   /**< The number of a last line that is only part of a row, or 0. */
+    uint64_t count;      /**< Of good rows. */
+    left_out foreign, damaged;
 } row_reader;
 
 /** Close the reader after a failure too. */

@@ -112,7 +112,9 @@ static weir_status add(const key *k, kernel_operators operators, const entry **a
     if (!e) {
         return FAIL_HOST_MEMORY();
     }
-    *e = (entry){*bucket_of(k), *k, {function, attributes.ptxVersion >= HOPPER}};
+    bool may_write = (operators.at[0] && weir_operator_may_write(operators.at[0])) ||
+                     (operators.at[1] && weir_operator_may_write(operators.at[1]));
+    *e = (entry){*bucket_of(k), *k, {function, attributes.ptxVersion >= HOPPER, may_write}};
     while (!atomic_compare_exchange_weak(bucket_of(k), &e->next, e)) {
     }
     *added = e;

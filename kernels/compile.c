@@ -59,10 +59,16 @@ static weir_status fail_with_log(nvrtcProgram program, nvrtcResult result) {
 static weir_status run_compiler(nvrtcProgram program, int architecture, char **code) {
     char target[32];
     (void)snprintf(target, sizeof target, "-arch=sm_%d", architecture);
-    /* C++20 has C's designated initializers. The two diagnostics are for narrowing, which C allows.
+    /* C++20 has C's designated initializers. The diagnostics are for jumps past an initializer
+     * and for narrowing, which C allows.
      */
-    const char *options[] = {target,     "-std=c++20", "-default-device",         "-fmad=false",
-                             "-minimal", "-w",         "-diag-suppress=2361,2362"};
+    const char *options[] = {target,
+                             "-std=c++20",
+                             "-default-device",
+                             "-fmad=false",
+                             "-minimal",
+                             "-w",
+                             "-diag-suppress=546,2361,2362"};
     size_t size = 0;
     nvrtcResult result =
         nvrtc.nvrtcCompileProgram(program, sizeof options / sizeof *options, options);

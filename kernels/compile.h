@@ -18,4 +18,7 @@ weir_status weir_kernel_build(const char *name, kernel_operators operators, int 
 weir_status weir_kernel_compile(const char *name, kernel_operators operators, int device,
                                 const void **function);
 
+/** False only if the operator can reach no memory but its own variables. */
+bool weir_operator_may_write(const weir_operator *op);
+
 #endif

@@ -26,6 +26,7 @@ typedef struct kernel_operators {
 typedef struct found_kernel {
     const void *function;
     bool may_overlap; /**< It waits by itself for the kernel before it, as all do from Hopper on. */
+    bool may_write;   /**< Its operators may write through pointers of their own, to any memory. */
 } found_kernel;
 
 weir_status weir_kernel_find(const kernel_name *name, kernel_operators operators, int device,
@@ -34,7 +35,6 @@ weir_status weir_kernel_find(const kernel_name *name, kernel_operators operators
 typedef struct kernel_grid {
     size_t blocks;
     unsigned threads;
-    bool cooperative;
     bool overlaps; /**< Its launch need not wait for the end of the kernel before it. */
 } kernel_grid;
 

@@ -36,9 +36,7 @@ weir_status weir_kernel_launch(const void *function, kernel_grid grid, weir_stre
                                  "a kernel launch");
     }
     return weir_kernel_check(
-        (int)(grid.cooperative
-                  ? cudaLaunchCooperativeKernel(function, grid_dim, block_dim, &passed, 0, stream)
-                  : cudaLaunchKernel(function, grid_dim, block_dim, &passed, 0, stream)),
+        (int)cudaLaunchKernel(function, grid_dim, block_dim, &passed, 0, stream),
         "a kernel launch");
 }
 

@@ -60,11 +60,12 @@ foreach source : cuda_sources
   )
 endforeach
 
-kernel_sources = files('catalog.c', 'compile.c', 'launch.c', 'source.c') + [
+kernel_sources = files('catalog.c', 'compile.c', 'launch.c', 'source.c', 'tokens.c', 'translate.c') + [
   custom_target(
     input: [
       'device/arguments.h',
       'device/base.cuh',
+      'device/c_math.cuh',
       'device/keyed.cuh',
       'device/map.cuh',
       'device/merge.cuh',

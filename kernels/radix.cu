@@ -2,14 +2,14 @@
  * The radix sort for built-in orders, on CUB's block ranking, a byte a pass.
  *
  * CUB's device sort is a dozen launches, and has kernels for each key type and direction. Here a
- * range that the GPU can hold at once is one cooperative launch, a larger one is a launch a pass,
+ * range that the GPU can hold at once is one launch, a larger one is a launch a pass,
  * and a key's order is an argument.
  */
-#include <cooperative_groups.h>
 #include <cub/block/block_radix_rank.cuh>
 #include <cub/block/block_scan.cuh>
 
 #include "kernels/device/reduce.cuh"
+#include "kernels/device/teamwork.cuh"
 #include "kernels/radix.h"
 
 namespace weir {
@@ -161,7 +161,7 @@ template <unsigned block, class T> WEIR_INLINE T sum_of_lower_digits(T count) {
 
 /* Where this tile's keys of each digit go, from every tile's counts. A warp reads a tile's at once.
  */
-template <unsigned block> WEIR_INLINE u32 place_among_all(const u16 *counts) {
+template <unsigned block> WEIR_INLINE u32 place_among_all(const u16 *counts, unsigned own) {
     constexpr unsigned each = digits / warp;
     __shared__ u32 sums[2][digits];
     if (threadIdx.x < digits) {
@@ -176,7 +176,7 @@ template <unsigned block> WEIR_INLINE u32 place_among_all(const u16 *counts) {
 #pragma unroll
         for (unsigned i = 0; i < each; i++) {
             all[i] += row[i];
-            earlier[i] += tile < blockIdx.x ? row[i] : 0;
+            earlier[i] += tile < own ? row[i] : 0;
         }
     }
     __syncthreads();
@@ -190,27 +190,49 @@ template <unsigned block> WEIR_INLINE u32 place_among_all(const u16 *counts) {
     return sum_of_lower_digits<block>(threadIdx.x < digits ? sums[0][mine] : 0) + sums[1][mine];
 }
 
-/* All passes, in place: between the two barriers every key is in some block's registers. */
+/*
+ * All passes, on the keys in out[]. A pass has two phases, which count digits and then move keys.
+ *
+ * If all blocks run together, each keeps its tile in registers between the two, and so the sort is
+ * in place. Otherwise blocks take tiles from a queue, read each in both phases, and move the keys
+ * to the scratch arrays at in[] and back. Keys of one byte then get their pass twice, to end at
+ * home.
+ */
 template <class K, class V, unsigned block, unsigned items>
 __global__
 __launch_bounds__(block) void sort_at_once(const __grid_constant__ short_arguments passed) {
     using tile = radix_tile<K, V, block, items>;
     __shared__ typename tile::storage shared;
     const auto &a = reinterpret_cast<const arguments &>(passed);
-    auto *counts = static_cast<u16 *>(a.scratch);
-    u64 start = static_cast<u64>(blockIdx.x) * tile::size;
-    unsigned count = tile::share_of(count_of(a), start);
+    constexpr unsigned phases = sizeof(K) == 1 ? 4 : 2 * sizeof(K);
+    teamwork team(a.scratch, phases);
 #pragma unroll 1
-    for (unsigned shift = 0; shift < 8 * sizeof(K); shift += 8) {
-        if (shift > 0) {
-            cooperative_groups::this_grid().sync();
+    while (team.phase < phases) {
+        unsigned pass = team.phase / 2;
+        bool from_home = team.together || pass % 2 == 0;
+        bool to_home = team.together || pass % 2 == 1;
+        auto side = [&](bool home, int i) { return home ? a.out[i] : const_cast<void *>(a.in[i]); };
+        /* A block that starts late counts as if all were together, so the queue has its own counts.
+         */
+        u16 *counts = static_cast<u16 *>(a.scratch) + (RADIX_TEAM_BYTES / sizeof(u16)) +
+                      (team.together ? 0 : gridDim.x * digits);
+        u64 start = static_cast<u64>(team.tile) * tile::size;
+        tile t{shared,
+               {order<K>(a), sizeof(K) == 1 ? 0 : 8 * pass},
+               tile::share_of(count_of(a), start)};
+        t.fetch_values(side(from_home, 1), start);
+        t.rank(side(from_home, 0), start,
+               [&](unsigned hits) { counts[(team.tile * digits) + threadIdx.x] = hits; });
+        if (team.phase % 2 == 0 && !team.end_phase()) {
+            continue;
         }
-        tile t{shared, {order<K>(a), shift}, count};
-        t.fetch_values(a.out[1], start);
-        t.rank(a.out[0], start,
-               [&](unsigned hits) { counts[(blockIdx.x * digits) + threadIdx.x] = hits; });
-        cooperative_groups::this_grid().sync();
-        t.scatter(a.out[0], a.out[1], [&] { return place_among_all<block>(counts); }, [] {});
+        t.scatter(
+            side(to_home, 0), side(to_home, 1),
+            [&] { return place_among_all<block>(counts, team.tile); }, [] {});
+        if (team.together && pass + 1 == sizeof(K)) {
+            break;
+        }
+        team.end_phase();
     }
     finish(a);
 }

@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-enum { RADIX_DIGITS = 256 };
+enum { RADIX_DIGITS = 256, RADIX_TEAM_BYTES = 256 };
 
 typedef struct radix_kernel {
     const void *function;
@@ -17,7 +17,9 @@ typedef struct radix_kernel {
 } radix_kernel;
 
 typedef struct radix_kernels {
-    /** Cooperative, in place in out[], with 2 bytes of scratch a tile and digit. Small tiles first.
+    /**
+     * In place in out[], with arrays as large at in[]. The scratch has RADIX_TEAM_BYTES of zeros,
+     * and then 4 bytes a tile and digit. Small tiles first.
      */
     radix_kernel at_once[2];
     /** These two share zeroed scratch: 8 bytes a digit, for each pass and then for each tile. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "kernels/compile.h"
+#include "kernels/translate.h"
 #include "src/status.h"
 
 /* Which header has the kernels whose names start so. */
@@ -49,68 +50,67 @@ static const weir_struct_text *struct_after(const weir_operator *op, const weir_
     return next;
 }
 
-/* Two operators may share a struct. The first defines it, and both check its size. */
-static void write_structs(FILE *out, const weir_operator *op) {
+/* Whether an operator of another file has a struct of the same name and members. */
+static bool is_shared(const weir_struct_text *s, const weir_operator *other) {
+    for (const weir_struct_text *known = NULL; other && (known = struct_after(other, known));) {
+        if (strcmp(known->name, s->name) == 0 && strcmp(known->members, s->members) == 0) {
+            return is_needed(other, known);
+        }
+    }
+    return false;
+}
+
+static void write_structs(FILE *out, const weir_operator *op, const weir_operator *earlier) {
     for (const weir_struct_text *s = NULL; (s = struct_after(op, s));) {
-        if (is_needed(op, s)) {
-            fprintf(out,
-                    "#ifndef has_%s\n#define has_%s\n#line 1 \"struct %s\"\nstruct %s { %s "
-                    "};\n#endif\n",
-                    s->name, s->name, s->name, s->name, s->members);
-            fprintf(out, "static_assert(sizeof(%s) == %zu, \"it has another size on the host\");\n",
-                    s->name, s->size);
+        if (!is_needed(op, s)) {
+            continue;
         }
-    }
-}
-
-/* The length of the "(name)" at `text`, if that starts a compound literal of a known struct. */
-static size_t literal_type_length(const weir_operator *op, const char *text) {
-    const char *name = text + 1 + strspn(text + 1, " ");
-    size_t length = strcspn(name, " )");
-    const char *close = name + length + strspn(name + length, " ");
-    if (*close != ')' || close[1 + strspn(close + 1, " ")] != '{') {
-        return 0;
-    }
-    const weir_struct_text *s = op->structs ? *op->structs : NULL;
-    while (s && (strlen(s->name) != length || strncmp(s->name, name, length) != 0)) {
-        s = s->next;
-    }
-    return s ? (size_t)(close + 1 - text) : 0;
-}
-
-/* C++ writes a compound literal without the parentheses. */
-static void write_body(FILE *out, const weir_operator *op) {
-    for (const char *at = op->body; *at;) {
-        size_t length = *at == '(' ? literal_type_length(op, at) : 0;
-        if (length) {
-            fprintf(out, " %.*s", (int)length - 2, at + 1);
+        fprintf(out, "#line 1 \"struct %s\"\n", s->name);
+        if (is_shared(s, earlier)) {
+            fprintf(out, "using at0::%s;\n", s->name);
         } else {
-            fputc(*at, out);
+            fprintf(out, "struct %s { ", s->name);
+            weir_translate(out, op, s->members);
+            fputs(" };\n", out);
         }
-        at += length ? length : 1;
+        fprintf(out, "static_assert(sizeof(%s) == %zu, \"it has another size on the host\");\n",
+                s->name, s->size);
     }
 }
 
-static void write_operator(FILE *out, const weir_operator *op, int index) {
+static void write_operator(FILE *out, kernel_operators operators, int index) {
+    const weir_operator *op = operators.at[index];
     const char *second = op->parameters[1];
-    write_structs(out, op);
+    fprintf(out, "namespace at%d {\n", index);
+    write_structs(out, op, index ? operators.at[0] : NULL);
+    fprintf(out, "#line 1 \"operator %s\"\nstruct weir_state { ", op->name);
+    weir_translate(out, op, op->state);
+    fprintf(out, " char weir_end_; };\n");
     fprintf(out,
-            "#line 1 \"operator %s\"\nnamespace at%d { struct members { %s char weir_end_; };\n",
-            op->name, index, op->state);
-    fprintf(out, "#line 1\n__forceinline__ %s call(const members *state, %s%s%s) {\n#line 1\n",
+            "#line 1\n__forceinline__ %s weir_call(const weir_state *state, %s%s%s) {\n#line 1\n",
             op->result, op->parameters[0], second ? ", " : "", second ? second : "");
-    write_body(out, op);
+    weir_translate(out, op, op->body);
     fprintf(out,
-            "\n}\nstruct first { %s, weir_type_; }; struct second { %s, weir_type_; }; using "
-            "result = %s; }\n",
+            "\n}\nstruct weir_first { %s, weir_type_; }; struct weir_second { %s, weir_type_; }; "
+            "using weir_result = %s; }\n",
             op->parameters[0], second ? second : "char none", op->result);
 }
 
+bool weir_operator_may_write(const weir_operator *op) {
+    bool may = weir_may_make_pointers(op, op->state) || weir_may_make_pointers(op, op->body);
+    for (const weir_struct_text *s = NULL; !may && (s = struct_after(op, s));) {
+        may = is_needed(op, s) && weir_may_make_pointers(op, s->members);
+    }
+    return may;
+}
+
 static void write_functor(FILE *out, int index) {
-    fprintf(out,
-            "using op%d = users<%d, user::at%d::members, user::at%d::first, user::at%d::second, "
-            "user::at%d::result, user::at%d::call>;\n",
-            index, index, index, index, index, index, index);
+    fprintf(out, "using op%d = users<%d", index, index);
+    static const char *const parts[] = {"state", "first", "second", "result", "call"};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        fprintf(out, ", c::at%d::weir_%s", index, parts[i]);
+    }
+    fputs(">;\n", out);
 }
 
 weir_status weir_kernel_source(const char *name, kernel_operators operators, char **source) {
@@ -121,11 +121,11 @@ weir_status weir_kernel_source(const char *name, kernel_operators operators, cha
     }
     fprintf(out,
             "#include \"kernels/device/%s.cuh\"\n#include "
-            "\"kernels/device/prelude.cuh\"\nnamespace user {\n",
+            "\"kernels/device/prelude.cuh\"\nnamespace c {\n",
             header_for(name));
     for (int i = 0; i < 2; i++) {
         if (operators.at[i]) {
-            write_operator(out, operators.at[i], i);
+            write_operator(out, operators, i);
         }
     }
     fputs("}\n#line 1 \"weir\"\nnamespace weir {\n", out);

@@ -86,7 +86,7 @@ static inline size_t blocks_for(size_t count, size_t per_block) {
     return max_of(divide_up(count, per_block), 1);
 }
 
-/** The grid of a kernel in which a block takes many tiles. All its blocks run at once. */
+/** The grid of a kernel in which a block takes many tiles. It fills an empty card once. */
 size_t weir_job_resident_blocks(const job *j, size_t count, size_t tile);
 
 /* making.c and moving.c: steps that other algorithms borrow. They keep the job's count and bound.

@@ -48,7 +48,8 @@ weir_status weir_job_launch_function(job *j, const void *function, kernel_grid g
                                      launch_turn turn) {
     call *c = &j->call;
     bool posts_result = c->lease.result_bytes > 0;
-    bool only_result = turn == LAUNCH_ONLY_FOR_RESULT && posts_result;
+    bool only_result =
+        turn == LAUNCH_ONLY_FOR_RESULT && posts_result && !(j->a.flags & KERNEL_SYSTEM_FENCE);
     bool counts =
         c->waits && turn != LAUNCH_EARLY && !only_result && grid.blocks <= MOST_COUNTED_BLOCKS;
     if (!c->lease.words && (posts_result || counts)) {
@@ -71,6 +72,7 @@ weir_status weir_job_launch(job *j, const kernel_name *name, size_t blocks, laun
     }
     found_kernel found;
     TRY(weir_kernel_find(name, operators, j->call.device, &found));
+    j->a.flags |= found.may_write ? KERNEL_SYSTEM_FENCE : 0;
     /* A waiting call's first launch has, as a rule, nothing before it. */
     bool overlaps = found.may_overlap && j->call.identity.mode == STREAM_PLAIN &&
                     (!j->call.waits || j->call.queued);

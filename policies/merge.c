@@ -23,12 +23,12 @@ static kernel_name name_for(const job *j, const char *pattern, weir_element key,
                          .f = spell_test(j, "order<$a>"), .n = weir_spell_number(items)};
 }
 
-static weir_status prepare_splits(job *j, size_t blocks) {
+static weir_status prepare_merge(job *j, size_t blocks) {
     void *splits = NULL;
     TRY(weir_call_scratch(&j->call, blocks > MOST_SEARCHING_BLOCKS ? blocks * sizeof(size_t) : 0,
                           &splits));
     j->a.numbers[2] = (uintptr_t)splits;
-    return WEIR_OK;
+    return is_custom(j) ? weir_job_slots(j, min_of(blocks, 2), sizeof(void *)) : WEIR_OK;
 }
 
 static weir_status launch_merge(job *j, const kernel_name *name, size_t blocks, launch_turn turn) {
@@ -40,6 +40,18 @@ static weir_status launch_merge(job *j, const kernel_name *name, size_t blocks, 
     return weir_job_launch(j, name, blocks, turn);
 }
 
+/* A comparator that is no strict order must not lose elements between blocks. */
+static weir_status launch_last_merge(job *j, const kernel_name *name, size_t blocks,
+                                     launch_turn turn) {
+    if (!is_custom(j) || blocks == 1) {
+        return launch_merge(j, name, blocks, turn);
+    }
+    TRY(launch_merge(j, name, blocks, LAUNCH_EARLY));
+    j->a.flags |= KERNEL_RESTORE;
+    size_t multiprocessors = (size_t)weir_driver_facts[j->call.device].multiprocessors;
+    return weir_job_launch(j, name, min_of(blocks, multiprocessors), turn);
+}
+
 static weir_status merge(job *j) {
     weir_element key = element_of(j->in[0]);
     /* Larger tiles measure faster for keys of this size only. */
@@ -48,8 +60,8 @@ static weir_status merge(job *j) {
     size_t blocks = blocks_for(j->out[0].count, KERNEL_THREADS * items);
     kernel_name name = name_for(j, "merge<$a,$b,$f,$n>", key, 0, items);
     j->a.numbers[1] = j->in[1].count;
-    TRY(prepare_splits(j, blocks));
-    return launch_merge(j, &name, blocks, LAUNCH_LAST);
+    TRY(prepare_merge(j, blocks));
+    return launch_last_merge(j, &name, blocks, LAUNCH_LAST);
 }
 
 weir_status weir_merge_tagged(weir_policy policy, weir_array a, size_t a_count, weir_array b,
@@ -73,7 +85,7 @@ weir_status weir_merge_sort(job *j, const sort_arrays *s, launch_turn turn) {
     void *sides[2][2] = {{s->keys, s->values}};
     if (passes) {
         TRY(weir_sort_other_side(j, s, sides[1]));
-        TRY(prepare_splits(j, blocks));
+        TRY(prepare_merge(j, blocks));
     }
     /* The tiles go to the side from which the last pass ends at home. */
     sort_aim(j, sides[0], sides[passes % 2]);
@@ -82,7 +94,8 @@ weir_status weir_merge_sort(job *j, const sort_arrays *s, launch_turn turn) {
     name.pattern = "merge<$a,$b,$f,$n>";
     for (j->a.numbers[0] = tile; passes-- > 0; j->a.numbers[0] *= 2) {
         sort_aim(j, sides[1 - (passes % 2)], sides[passes % 2]);
-        TRY(launch_merge(j, &name, blocks, passes ? LAUNCH_EARLY : turn));
+        TRY(passes ? launch_merge(j, &name, blocks, LAUNCH_EARLY)
+                   : launch_last_merge(j, &name, blocks, turn));
     }
     return WEIR_OK;
 }

@@ -6,6 +6,7 @@ policy_sources = files(
   'host/ordering.c',
   'host/reducing.c',
   'host/scan.c',
+  'host/total.c',
   'job.c',
   'launch.c',
   'mailbox.c',

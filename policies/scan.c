@@ -124,7 +124,7 @@ static weir_status select_by_index(job *j) {
     TRY(weir_job_gather(j, whole.in[0], (weir_array){scratch, SIZE_ELEMENT}, whole.out[0],
                         element_of(j->in[0]).size, LAUNCH_EARLY));
     j->a =
-        (kernel_arguments){.in = {kept}, .count = 1, .result = whole.result, .flags = whole.flags};
+        (kernel_arguments){.in = {kept}, .count = 1, .result = whole.result, .flags = j->a.flags};
     return weir_job_launch(
         j, &(kernel_name){.pattern = "reduce<fold<u64,none,identity,u64,plus<u64>>>"}, 1,
         LAUNCH_LAST);

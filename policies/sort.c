@@ -41,14 +41,20 @@ static weir_status sort_in_passes(job *j, const sort_arrays *s, const radix_kern
     return passes % 2 ? weir_job_copy(j, sides[1][0], s->keys, s->key.size, turn) : WEIR_OK;
 }
 
+/* For a kernel that sorts in place, by way of other arrays. */
+static weir_status aim_in_place(job *j, const sort_arrays *s) {
+    void *sides[2][2] = {{s->keys, s->values}};
+    TRY(weir_sort_other_side(j, s, sides[1]));
+    sort_aim(j, sides[1], sides[0]);
+    return WEIR_OK;
+}
+
 static weir_status sort_by_counting(job *j, const sort_arrays *s, size_t blocks, launch_turn turn) {
     kernel_name name = {"sort_by_counting<$a,$b,order<$a>>", weir_spell_ordered(j, s->key),
                         .b = weir_spell_word(s->value_size)};
-    found_kernel found;
-    TRY(weir_kernel_find(&name, (kernel_operators){{0}}, j->call.device, &found));
+    TRY(blocks > 1 ? aim_in_place(j, s) : WEIR_OK);
     TRY(weir_job_slots(j, blocks, 1));
-    return weir_job_launch_function(
-        j, found.function, (kernel_grid){blocks, KERNEL_THREADS, .cooperative = blocks > 1}, turn);
+    return weir_job_launch(j, &name, blocks, turn);
 }
 
 static weir_status sort_words(job *j, const sort_arrays *s, launch_turn turn) {
@@ -71,9 +77,12 @@ static weir_status sort_words(job *j, const sort_arrays *s, launch_turn turn) {
     if (tiles > resident) {
         return sort_in_passes(j, s, &kernels, turn);
     }
-    TRY(weir_call_scratch(&j->call, tiles * RADIX_DIGITS * sizeof(uint16_t), &j->a.scratch));
-    return weir_job_launch_function(
-        j, at_once.function, (kernel_grid){tiles, at_once.threads, .cooperative = true}, turn);
+    TRY(aim_in_place(j, s));
+    TRY(weir_call_scratch(
+        &j->call, RADIX_TEAM_BYTES + (2 * tiles * RADIX_DIGITS * sizeof(uint16_t)), &j->a.scratch));
+    TRY(weir_kernel_clear(j->a.scratch, RADIX_TEAM_BYTES, j->call.policy.stream));
+    return weir_job_launch_function(j, at_once.function,
+                                    (kernel_grid){tiles, .threads = at_once.threads}, turn);
 }
 
 /* For values that no kernel takes whole: it sorts their indices, and gathers. */

@@ -15,6 +15,7 @@ SETTING = """#include <weir/weir.h>
 WEIR_STRUCT(point, float x, y;)
 WEIR_OPERATOR(left, bool, (point a, point b), (), return a.x < b.x;)
 WEIR_OPERATOR(above, bool, (int x), (int limit;), return x > state->limit;)
+WEIR_OPERATOR(near, bool, (float x), (float to; point *unused; float by;), return x < state->to;)
 static WEIR_VECTOR(point) v;
 void f(weir_policy p, weir_dev_int *d, const int *c, double *f, point *s, point one) {
     size_t n = 0; int i = 0; int64_t wide = 0; float narrow = 0; weir_resource *r = NULL;
@@ -34,6 +35,7 @@ ACCEPTED = """
     weir_sort(p, s, 3, WEIR_OP(left)); weir_sort_by_key(p, f, s, 3, WEIR_DESCENDING);
     weir_count_if(p, c, 3, WEIR_OP(above, 7), &n); weir_gather(p, s, c, 3, s + 3);
     weir_copy_if(p, c, 3, d, WEIR_NONZERO, &n); weir_exclusive_scan(p, c, 3, d, WEIR_PLUS, 0);
+    weir_count_if(p, f, 3, WEIR_OP(near, .5F, s, 1), &n);
     weir_free(r, NULL, 0, NULL); p = WEIR_DEFAULT_POLICY
 """
 REFUSED = [
@@ -52,6 +54,9 @@ REFUSED = [
     "weir_set(p, d, 0, &narrow)",
     "weir_vector_resize(p, &v, 3, &i)",
     "(void)weir_device_cast(s)",
+    "(void)WEIR_OP(above)",
+    "(void)WEIR_OP(near, 1)",
+    "(void)WEIR_OP(near, .5F, s)",
     "weir_sort(p, c, 3, WEIR_ASCENDING)",
     "weir_gather(p, f, c, 3, d)",
     "weir_copy_if(p, f, 3, d, WEIR_NONZERO, &n)",
@@ -83,6 +88,10 @@ class Headers(ProgramTest):
             for statement in REFUSED:
                 with self.subTest(f"{language}: {statement}"):
                     self.assert_exits(compile_with(command, statement, "-w"), 1)
+
+    def test_a_value_too_many_gets_the_compilers_complaint(self):
+        for command in COMPILERS.values():
+            self.assert_exits(compile_with(command, "(void)WEIR_OP(above, 1, 2)"), 1)
 
 
 class Exports(ProgramTest):

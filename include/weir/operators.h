@@ -14,6 +14,12 @@
 
 #include <weir/types.h>
 
+#ifdef __cplusplus
+extern "C++" {
+#include <cmath>
+}
+#endif
+
 /** The most bytes of an operator's state, and of an element that one takes or returns. */
 #define WEIR_MAX_VALUE_BYTES 128
 
@@ -112,6 +118,14 @@ __attribute__((unused)) static const weir_struct_text *weir_structs_here_;
     {sizeof(WEIR_PARAMETER_TYPE_(name, which)), \
      WEIR_TYPE_OF((WEIR_PARAMETER_TYPE_(name, which) *)0)}
 
+/* In a C++ file math.h may be overloaded for floats. The text then asks the GPU for the same. */
+#define WEIR_OVERLOADS_ "using namespace weir_overloads; "
+
+/* The last member of a state. No other value converts to it, nor it to any other. */
+typedef struct weir_end_of_state {
+    char unused;
+} weir_end_of_state;
+
 #ifdef __cplusplus
 extern "C++" {
 namespace weir_detail {
@@ -128,17 +142,48 @@ template <> inline constexpr uint32_t result_size<void> = 0;
 }
 #define WEIR_KEEP_RESULT_(R, to, call) weir_detail::keep_result<R>(to, [&] { return call; })
 #define WEIR_RESULT_SIZE_(R) weir_detail::result_size<R>
+#define WEIR_BODY_(text) (sizeof(exp(1.0F)) == sizeof(float) ? WEIR_OVERLOADS_ text : text)
+#define WEIR_STATE_(T, ...) WEIR_OPTIONS(T, __VA_ARGS__ weir_end_of_state{})
 #else
 #define WEIR_IS_VOID_(R) __builtin_types_compatible_p(R, void)
 #define WEIR_STORED_(R) __typeof__(*__builtin_choose_expr(WEIR_IS_VOID_(R), (char *)0, (R *)0))
 #define WEIR_KEEP_RESULT_(R, to, call) \
     (void)(*(WEIR_STORED_(R) *)to = __builtin_choose_expr(WEIR_IS_VOID_(R), (call, (char)0), call))
 #define WEIR_RESULT_SIZE_(R) (WEIR_IS_VOID_(R) ? 0 : sizeof(WEIR_STORED_(R)))
+#define WEIR_BODY_(text) text
+
+/* If a value is missing from a plain list, the end mark falls on that member, and does not compile.
+ * Behind designated values it could fall on any member, so there it is a plain 0, in a copy that is
+ * never evaluated. */
+#define WEIR_STARTS_WITHIN_(text, first, last) \
+    (__builtin_strncmp(text, first, 2) >= 0 && __builtin_strncmp(text, last, 2) <= 0)
+#define WEIR_IS_DESIGNATED_(...)                      \
+    (WEIR_STARTS_WITHIN_(#__VA_ARGS__, ". ", ".~") && \
+     !WEIR_STARTS_WITHIN_(#__VA_ARGS__, ".0", ".9"))
+// clang-format off
+#define WEIR_STATE_(T, ...)                                                                   \
+    (__extension__({                                                                          \
+         _Pragma("GCC diagnostic push")                                                       \
+         _Pragma("GCC diagnostic ignored \"-Woverride-init\"")                                \
+         _Pragma("GCC diagnostic ignored \"-Wmissing-braces\"")                               \
+         WEIR_IGNORE_OVERRIDDEN_EFFECTS_                                                      \
+         (void)sizeof((T){__VA_ARGS__ __builtin_choose_expr(                                  \
+             WEIR_IS_DESIGNATED_(__VA_ARGS__), 0, (weir_end_of_state){0})});                  \
+         _Pragma("GCC diagnostic pop")                                                        \
+     }),                                                                                      \
+     &(T){__VA_ARGS__ .weir_end_ = {0}})
+// clang-format on
+#ifdef __clang__
+#define WEIR_IGNORE_OVERRIDDEN_EFFECTS_
+#else
+#define WEIR_IGNORE_OVERRIDDEN_EFFECTS_ \
+    _Pragma("GCC diagnostic ignored \"-Woverride-init-side-effects\"")
+#endif
 #endif
 
 #define WEIR_DEFINE_(name, R, parameters, fields, call, texts, elements, ...)             \
     typedef struct name##_state {                                                         \
-        WEIR_BARE_ fields char weir_end_;                                                 \
+        WEIR_BARE_ fields weir_end_of_state weir_end_;                                    \
     } name##_state;                                                                       \
     typedef char name##_state_is_at_most_128_bytes_                                       \
         [offsetof(name##_state, weir_end_) <= WEIR_MAX_VALUE_BYTES ? 1 : -1];             \
@@ -157,7 +202,7 @@ template <> inline constexpr uint32_t result_size<void> = 0;
         WEIR_EXPANDED_TEXT_(R),                                                           \
         {WEIR_BARE_ texts},                                                               \
         WEIR_EXPANDED_TEXT_ fields,                                                       \
-        WEIR_EXPANDED_TEXT_(__VA_ARGS__),                                                 \
+        WEIR_BODY_(WEIR_EXPANDED_TEXT_(__VA_ARGS__)),                                     \
         &weir_structs_here_,                                                              \
         {WEIR_RESULT_SIZE_(R), WEIR_TYPE_OF((R *)0)},                                     \
         {WEIR_BARE_ elements},                                                            \
@@ -195,10 +240,12 @@ template <> inline constexpr uint32_t result_size<void> = 0;
 #define WEIR_OPERATOR(name, R, parameters, fields, ...) \
     WEIR_CALL_(WEIR_BY_ARITY_ parameters, name, R, fields, (__VA_ARGS__), WEIR_BARE_ parameters)
 
-/** `WEIR_OP(name, value of each state member...)` is the weir_op. Without state, `WEIR_OP(name)`.
+/**
+ * `WEIR_OP(name, value of each state member...)` is the weir_op. Without state, `WEIR_OP(name)`.
+ * A missing value does not compile. In C the values may be designated, as in any initializer.
  */
-#define WEIR_OP(...) WEIR_OP_(__VA_ARGS__, 0)
-#define WEIR_OP_(name, ...) weir_bind(&name##_definition, WEIR_OPTIONS(name##_state, __VA_ARGS__))
+#define WEIR_OP(...) WEIR_OP_(__VA_ARGS__, )
+#define WEIR_OP_(name, ...) weir_bind(&name##_definition, WEIR_STATE_(name##_state, __VA_ARGS__))
 
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -49,6 +49,7 @@ enum {
     KERNEL_PARTITION = 16,
     KERNEL_UNIQUE = 32,
     KERNEL_SYSTEM_FENCE = 64, /**< The CPU or another GPU may read what it writes. */
+    KERNEL_RESTORE = 128,     /**< A merge's third form. */
 };
 
 typedef struct kernel_arguments {

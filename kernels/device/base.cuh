@@ -3,6 +3,9 @@
  * at run time by NVRTC for users' own, so nothing here includes a library's header.
  *
  * An algorithm is a struct with a static `run`, which every thread of a block enters.
+ *
+ * No kernel needs all its blocks to run at once. A block may wait for those with lower numbers,
+ * which assumes, as CUB's scans do, that the GPU starts blocks in order.
  */
 #ifndef WEIR_KERNELS_BASE_CUH
 #define WEIR_KERNELS_BASE_CUH
@@ -149,6 +152,11 @@ template <class T, class Op> WEIR_INLINE maybe<T> fold_block(const maybe<T> &min
     return total;
 }
 
+/** With a slot's put() behind it this is a release, and behind an await() an acquire. */
+WEIR_INLINE void fence_device() {
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+}
+
 /**
  * Where a block leaves a value for others. Each 8 bytes travel with the launch's stamp in one
  * 16-byte access, so they need no fence, and the scratch no clearing.
@@ -237,7 +245,7 @@ WEIR_INLINE void finish(const arguments &a) {
                      : "l"(&tickets[a.ticket]), "r"(gridDim.x - 1)
                      : "memory");
     } else {
-        asm volatile("fence.acq_rel.gpu;" ::: "memory");
+        fence_device();
     }
     if (earlier == gridDim.x - 1) {
         if (a.flags & KERNEL_SYSTEM_FENCE) {

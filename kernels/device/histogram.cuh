@@ -2,6 +2,7 @@
 #ifndef WEIR_KERNELS_HISTOGRAM_CUH
 #define WEIR_KERNELS_HISTOGRAM_CUH
 
+#include "kernels/device/bins.h"
 #include "kernels/device/reduce.cuh"
 
 namespace weir {
@@ -30,9 +31,8 @@ template <class T> struct histogram : part<T, none, none> {
         u64 bins = a.numbers[0];
         if constexpr (is_float<T>) {
             f64 lower = bits_as<f64>(a.value[0]);
-            return x >= lower && x < bits_as<f64>(a.value[1])
-                       ? lesser<u64>(static_cast<u32>((x - lower) * scale), bins - 1)
-                       : bins;
+            f64 upper = bits_as<f64>(a.value[1]);
+            return x >= lower && x < upper ? bin_of_float(x, lower, upper, bins, scale) : bins;
         } else {
             u64 offset = static_cast<u64>(x) - a.value[0];
             u64 width = a.value[1] - a.value[0];

@@ -50,9 +50,12 @@ template <class K, class Index> struct two_ranges {
 /** A tile of keys, and values unless V is none, in shared memory. A thread has `items` in a row. */
 template <class K, class V, class Less, unsigned items> struct sorter {
     static constexpr unsigned size = threads * items;
+    /** A user's comparator may be no strict order, as `<` is not with NaN. */
+    static constexpr bool distrusts = !same<Less, order<K>>;
     struct storage {
         K keys[size + 1];
         V values[is_array<V> ? size : 1];
+        u16 first_x[distrusts ? threads : 1];
     };
 
     storage &shared;
@@ -108,13 +111,20 @@ template <class K, class V, class Less, unsigned items> struct sorter {
         }
     }
 
-    /** Merges the tile's ranges [start, middle) and [middle, end), each thread its own items. */
+    /**
+     * Merges the tile's ranges [start, middle) and [middle, end), each thread its own items.
+     * Without a strict order, threads' shares may overlap or leave gaps. The tile then stays as it
+     * is.
+     */
     WEIR_INLINE void merge(unsigned start, unsigned middle, unsigned end) {
         unsigned taken = lesser(threadIdx.x * items, end) - start;
         two_ranges<K, unsigned> both = {shared.keys + start, shared.keys + middle, middle - start,
                                         end - middle};
         unsigned x = start + both.split(taken, less);
         unsigned y = middle + taken - (x - start);
+        if constexpr (distrusts) {
+            shared.first_x[threadIdx.x] = x;
+        }
         K x_key = shared.keys[x];
         K y_key = shared.keys[y];
 #pragma unroll
@@ -132,6 +142,12 @@ template <class K, class V, class Less, unsigned items> struct sorter {
             y += from_y;
         }
         __syncthreads();
+        if constexpr (distrusts) {
+            bool has_next = (threadIdx.x + 1) * items < end;
+            if (__syncthreads_or(has_next && shared.first_x[threadIdx.x + 1] != x)) {
+                return;
+            }
+        }
         put(threadIdx.x * items, 1);
     }
 
@@ -173,9 +189,45 @@ template <class K, class V, class Less, unsigned items> struct sorter {
 
 /**
  * Sorts a few keys in place, in out[0] with the values in out[1], by counting for each how many
- * come before it. A block places 32 keys. All blocks must run at once.
+ * come before it. A block places 32 keys. Several put them into the scratch arrays at in[], since
+ * others may still be reading, and the last one copies those home.
  */
 template <class K, class V, class Less> struct sort_by_counting {
+    template <class T>
+    static WEIR_INLINE void copy_home(void *to, const void *from, unsigned count) {
+        constexpr unsigned length = run_for<T>();
+        constexpr unsigned rows = 4;
+        for (unsigned first = threadIdx.x * length; first < count;
+             first += rows * threads * length) {
+            weir::run<T, length> runs[rows];
+            load<ending::ragged>(runs, from, first, threads * length, count);
+#pragma unroll
+            for (unsigned r = 0; r < rows; r++) {
+                store(to, first + (r * threads * length), count, runs[r]);
+            }
+        }
+    }
+
+    static WEIR_INLINE void gather_all(const arguments &a, unsigned count, bool is_last) {
+        __syncthreads();
+        if (!is_last) {
+            if (threadIdx.x == 0) {
+                fence_device();
+                slot<none>(a, blockIdx.x).put({});
+            }
+            return;
+        }
+        if (threadIdx.x < blockIdx.x) {
+            slot<none>(a, threadIdx.x).await();
+            fence_device();
+        }
+        __syncthreads();
+        copy_home<K>(a.out[0], a.in[0], count);
+        if constexpr (is_array<V>) {
+            copy_home<V>(a.out[1], a.in[1], count);
+        }
+    }
+
     static WEIR_INLINE void run(const arguments &a) {
         using form = typename by_form<K, Less>::form;
         __shared__ form all[KERNEL_COUNTED_BYTES / sizeof(K)];
@@ -201,9 +253,6 @@ template <class K, class V, class Less> struct sort_by_counting {
             all[i] = less.form_of(keys[i]);
         }
         __syncthreads();
-        if (threadIdx.x == 0 && gridDim.x > 1) {
-            slot<none>(a, blockIdx.x).put({}); /* It has read all that it needs. */
-        }
 
         form mine = all[index];
         unsigned before = 0;
@@ -221,15 +270,18 @@ template <class K, class V, class Less> struct sort_by_counting {
             before += static_cast<bool>(less(all[other], mine));
         }
         atomicAdd(&places[lane()], before);
-        if (threadIdx.x * warp < count && gridDim.x > 1) {
-            slot<none>(a, threadIdx.x).await();
-        }
         __syncthreads();
+        bool is_alone = count <= warp;
         if (threadIdx.x < warp && first + lane() < count) {
+            keys = is_alone ? keys : static_cast<K *>(const_cast<void *>(a.in[0]));
             keys[places[lane()]] = own_keys[lane()];
             if constexpr (is_array<V>) {
+                values = is_alone ? values : static_cast<V *>(const_cast<void *>(a.in[1]));
                 values[places[lane()]] = own_values[lane()];
             }
+        }
+        if (!is_alone) {
+            gather_all(a, count, first + warp >= count);
         }
     }
 };
@@ -259,6 +311,10 @@ template <class K, class V, class Less, unsigned items> struct sort_tiles {
  * the values in in[1]. If it is 0, merges in[0] with the numbers[1] keys at in[1].
  *
  * A block finds its own share, unless numbers[2] is where the other form has put them all.
+ *
+ * Without a strict order, blocks' shares may overlap or leave gaps, and the output lose elements.
+ * A block that sees so leaves the address of its input in slot 0. No later pass writes there, and
+ * the third form copies it to the output.
  */
 template <class K, class V, class Less, unsigned items> struct merge {
     using tile = sorter<K, V, Less, items>;
@@ -277,9 +333,32 @@ template <class K, class V, class Less, unsigned items> struct merge {
         return {keys + base, keys + middle, middle - base, lesser(middle + width, count) - middle};
     }
 
+    static WEIR_INLINE const void *last_whole_input(const arguments &a) {
+        const void *input = nullptr;
+        return a.scratch && slot<const void *>(a, 0).peek(input) ? input : nullptr;
+    }
+
+    static WEIR_INLINE void restore(const arguments &a) {
+        u64 count = count_of(a);
+        u64 end = last_whole_input(a) == a.in[0] ? count + (a.numbers[0] ? 0 : a.numbers[1]) : 0;
+#pragma unroll 1
+        for (u64 i = (static_cast<u64>(blockIdx.x) * threads) + threadIdx.x; i < end;
+             i += static_cast<u64>(gridDim.x) * threads) {
+            static_cast<K *>(a.out[0])[i] =
+                static_cast<const K *>(a.in[i < count ? 0 : 1])[i < count ? i : i - count];
+            if constexpr (is_array<V>) {
+                static_cast<V *>(a.out[1])[i] = static_cast<const V *>(a.in[1])[i];
+            }
+        }
+    }
+
     static WEIR_INLINE void run(const arguments &a) {
         __shared__ typename tile::storage shared;
         __shared__ u64 ends[2];
+        if (tile::distrusts && (a.flags & KERNEL_RESTORE)) {
+            restore(a);
+            return;
+        }
         tile t(shared, a);
         auto *splits = reinterpret_cast<u64 *>(a.numbers[2]);
         bool only_splits = a.flags & KERNEL_OTHER_FORM;
@@ -309,7 +388,16 @@ template <class K, class V, class Less, unsigned items> struct merge {
                 ends[end] = from_x;
             }
         }
-        __syncthreads();
+        if constexpr (tile::distrusts) {
+            if (__syncthreads_or(threadIdx.x == threads - 1 && last_whole_input(a) == a.out[0])) {
+                return;
+            }
+            if (threadIdx.x == 0 && ends[1] - ends[0] > size) {
+                slot<const void *>(a, 0).put(a.in[0]);
+            }
+        } else {
+            __syncthreads();
+        }
         /* Unsorted input gives a wrong order, but no access out of bounds. */
         u64 x_first = ends[0];
         auto x_count =

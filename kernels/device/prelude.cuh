@@ -3,7 +3,7 @@
 #ifndef WEIR_KERNELS_PRELUDE_CUH
 #define WEIR_KERNELS_PRELUDE_CUH
 
-#include "kernels/device/base.cuh"
+#include "kernels/device/c_math.cuh"
 
 namespace weir {
 namespace {
@@ -25,41 +25,84 @@ template <int index, class State, class First, class Second, class Result, auto 
 } // namespace
 } // namespace weir
 
-namespace user {
+namespace c {
 
-using int8_t = signed char;
-using uint8_t = unsigned char;
-using int16_t = short;
-using uint16_t = unsigned short;
-using int32_t = int;
-using uint32_t = unsigned;
-using int64_t = long;
-using uint64_t = unsigned long;
-using intptr_t = long;
-using uintptr_t = unsigned long;
+#define WEIR_INTEGERS(name, T) \
+    using name = signed T;     \
+    using u##name = unsigned T;
+
+// clang-format off
+WEIR_INTEGERS(int8_t, char) WEIR_INTEGERS(int_least8_t, char) WEIR_INTEGERS(int_fast8_t, char)
+WEIR_INTEGERS(int16_t, short) WEIR_INTEGERS(int_least16_t, short) WEIR_INTEGERS(int_fast16_t, long)
+WEIR_INTEGERS(int32_t, int) WEIR_INTEGERS(int_least32_t, int) WEIR_INTEGERS(int_fast32_t, long)
+WEIR_INTEGERS(int64_t, long) WEIR_INTEGERS(int_least64_t, long) WEIR_INTEGERS(int_fast64_t, long)
+WEIR_INTEGERS(intptr_t, long) WEIR_INTEGERS(intmax_t, long)
 using ptrdiff_t = long;
+using float_t = float;
+using double_t = double;
+struct alignas(16) max_align_t { char bytes[32]; };
+// clang-format on
 
-template <class T, class U> WEIR_INLINE T fetch_add(T *at, U value) {
-    using bits = weir::word<sizeof(T)>;
-    return static_cast<T>(atomicAdd(reinterpret_cast<bits *>(at), static_cast<bits>(value)));
+/** The value of an expression in C, where a comparison and a character are ints. */
+template <class T> WEIR_INLINE auto weir_promoted(T x) {
+    if constexpr (sizeof(T) < sizeof(int) && !__is_class(T) && !__is_union(T)) {
+        return +x;
+    } else {
+        return x;
+    }
 }
 
-} // namespace user
+template <class T> using weir_itself = T;
+
+/** For typeof: C has no references. */
+template <class T> struct weir_referred {
+    using type = T;
+};
+template <class T> struct weir_referred<T &> : weir_referred<T> {};
+
+/** For _Generic, which drops qualifiers as passing by value does. */
+template <class T> WEIR_INLINE T weir_value(T x) {
+    return x;
+}
+
+template <class T, class U> WEIR_INLINE T weir_fetch_add(volatile T *at, U value, int order) {
+    static_assert(
+        sizeof(T) >= 4 && sizeof(T) <= 8 && requires(T x) { x * x; },
+        "__atomic_fetch_add takes numbers of 32 or 64 bits");
+    using added = weir::either<weir::is_float<T>, T, weir::word<sizeof(T)>>;
+    T *place = const_cast<T *>(at);
+    if (order != 0) { /* __ATOMIC_RELAXED */
+        __threadfence();
+    }
+    T old = static_cast<T>(
+        atomicAdd(reinterpret_cast<added *>(place), static_cast<added>(static_cast<T>(value))));
+    if (order != 0) {
+        __threadfence();
+    }
+    return old;
+}
+
+} // namespace c
 
 #define _Bool bool
+#define _Alignas alignas
+#define _Alignof __alignof__
+#define _Static_assert static_assert
 #define restrict __restrict__
-#define __atomic_fetch_add(at, value, order) fetch_add(at, value)
-#define __builtin_isnan isnan
-#define __builtin_isinf_sign isinf
-#define __builtin_isfinite isfinite
-#define __builtin_signbit signbit
-#define __builtin_nanf(text) __int_as_float(0x7FC00000)
-#define __builtin_inff() __int_as_float(0x7F800000)
-#define __builtin_huge_valf() __builtin_inff()
-#define __builtin_huge_val() static_cast<double>(__builtin_inff())
+#define register
+#define __typeof__(...) weir_referred<decltype(__VA_ARGS__)>::type
+#define __typeof __typeof__
+#define typeof __typeof__
+#define __auto_type auto
+#define __extension__
+#define __null nullptr
+#define __atomic_fetch_add weir_fetch_add
+#define __builtin_offsetof(T, member) ((size_t)__INTADDR__(&((T *)0)->member))
 #define __builtin_popcount __popc
+#define __builtin_popcountl __popcll
 #define __builtin_popcountll __popcll
 #define __builtin_clz __clz
+#define __builtin_clzl __clzll
 #define __builtin_clzll __clzll
 
 #endif

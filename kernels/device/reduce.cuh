@@ -21,6 +21,9 @@ template <class First, class Second, class Total> struct part {
     static constexpr unsigned length = run_for<A, B>();
     static constexpr unsigned rows = sizeof(A) + sizeof(B) > 64 ? 1 : KERNEL_STREAM_ROWS;
 
+    /** Whether joining totals may round. It must then not care about elements' indices. */
+    static constexpr bool rounds = false;
+
     /** Whether elements from this index on can still matter. */
     static WEIR_INLINE bool wants(const maybe<Total> & /*so_far*/, u64 /*index*/) {
         return true;
@@ -58,6 +61,30 @@ WEIR_INLINE maybe<typename P::total> fold_range(const P &p, const void *x, const
     return total;
 }
 
+/** The same, in pieces if the totals round: a long running total loses what is added to it. */
+template <class P>
+WEIR_INLINE maybe<typename P::total> fold_pieces(const P &p, const void *x, const void *y,
+                                                 u64 count, unsigned thread, unsigned team,
+                                                 u64 tile, u64 teams) {
+    if constexpr (!P::rounds) {
+        return fold_range(p, x, y, count, thread, team, tile, teams);
+    } else {
+        constexpr u64 steps = 32;
+        u64 piece = steps * teams * team * P::rows * P::length;
+        maybe<typename P::total> total;
+#pragma unroll 1
+        for (u64 done = 0; done < count; done += piece) {
+            auto part =
+                fold_range(p, advanced<typename P::A>(x, done), advanced<typename P::B>(y, done),
+                           lesser(count - done, piece), thread, team, tile, teams);
+            if (part.has) {
+                total.append(part.value, p);
+            }
+        }
+        return total;
+    }
+}
+
 /** One launch: each block leaves its total in a slot, and the last one joins them. */
 template <class P> struct reduce {
     using T = typename P::total;
@@ -72,7 +99,8 @@ template <class P> struct reduce {
             return;
         }
         maybe<T> total = fold_block(
-            fold_range(p, a.in[0], a.in[1], count, threadIdx.x, threads, blockIdx.x, gridDim.x), p);
+            fold_pieces(p, a.in[0], a.in[1], count, threadIdx.x, threads, blockIdx.x, gridDim.x),
+            p);
         if (blockIdx.x < last) {
             if (threadIdx.x == 0) {
                 slot<T>(a, blockIdx.x).put(total.value);
@@ -115,8 +143,8 @@ template <class P> struct segmented {
         u64 first = exists ? lesser(offset(a, segment), end) : 0;
         bool too_long = team < threads && end - first > most_for_each_thread * team;
         u64 count = too_long ? 0 : end - first;
-        auto total = fold_range(p, advanced<typename P::A>(a.in[0], first), nullptr, count, thread,
-                                team, 0, 1);
+        auto total = fold_pieces(p, advanced<typename P::A>(a.in[0], first), nullptr, count, thread,
+                                 team, 0, 1);
         if (team == threads) {
             total = fold_block(total, p);
         } else {
@@ -147,6 +175,7 @@ template <class P> struct segmented {
 
 /** The part of reduce and transform_reduce: `op` over f(x, y), from the start in `value`. */
 template <class A, class B, class F, class T, class Op> struct fold : part<A, B, T> {
+    static constexpr bool rounds = is_float<T> || __is_class(T);
     const arguments &a;
     F f;
     Op op;

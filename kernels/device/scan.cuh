@@ -94,13 +94,20 @@ WEIR_INLINE bool ends_group() {
     return blockIdx.x % threads == threads - 1;
 }
 
-/** Folds the slots from the end of the group before up to this tile, which is not the first. */
-template <class T, class Op> WEIR_INLINE maybe<T> fold_group(const arguments &a, const Op &op) {
+/**
+ * Folds the slots from the end of the group before up to this tile, which is not the first.
+ * If it `acquires`, what those tiles did before they posted comes before what this one does next.
+ */
+template <class T, class Op>
+WEIR_INLINE maybe<T> fold_group(const arguments &a, const Op &op, bool acquires = false) {
     unsigned source =
         (blockIdx.x < threads ? 0 : (blockIdx.x / threads * threads) - 1) + threadIdx.x;
     maybe<T> prefix;
     if (source < blockIdx.x) {
         prefix = {slot<T>(a, source).await(), true};
+        if (acquires) {
+            fence_device();
+        }
     }
     return fold_block(prefix, op);
 }
@@ -111,14 +118,18 @@ template <class T> WEIR_INLINE void post_total(const arguments &a, const T &tota
     }
 }
 
-/** The total of all earlier tiles. Blocks start in order, so those are running or done. */
+/** The total of all earlier tiles. */
 template <class T, class Op>
-WEIR_INLINE maybe<T> await_earlier(const arguments &a, const T &total, const Op &op) {
+WEIR_INLINE maybe<T> await_earlier(const arguments &a, const T &total, const Op &op,
+                                   bool acquires = false) {
     if (blockIdx.x == 0) {
         return {};
     }
-    maybe<T> prefix = fold_group<T>(a, op);
+    maybe<T> prefix = fold_group<T>(a, op, acquires);
     if (threadIdx.x == 0 && ends_group()) {
+        if (acquires) {
+            fence_device(); /* Passes it on to the next group. */
+        }
         slot<T>(a, blockIdx.x).put(op(prefix.value, total));
     }
     return prefix;
@@ -222,7 +233,8 @@ template <class T> struct add {
 /**
  * Copies the elements of in[0] that the marker picks in in[1], or in in[0] itself if S is none.
  * The other form copies the rest. A partition also puts the rest at the end, last first.
- * The output may be the input: a tile is in shared memory before a later one can write over it.
+ * The output may be the input. A later tile writes over this one as soon as it has its total, so
+ * that is then posted only once the tile is in shared memory.
  */
 template <class T, class S, class Marker, unsigned rows> struct select {
     using E = typename weir::run<T, 1>::element;
@@ -266,7 +278,10 @@ template <class T, class S, class Marker, unsigned rows> struct select {
             hits[r] = __popc(marks[r]);
         }
         tile_scan<unsigned, rows> scanned(hits, add<unsigned>{});
-        post_total<u64>(a, scanned.total);
+        bool in_place = a.in[0] == a.out[0] && gridDim.x > 1;
+        if (!in_place) {
+            post_total<u64>(a, scanned.total);
+        }
         bool partitions = a.flags & KERNEL_PARTITION;
 #pragma unroll
         for (unsigned r = 0; r < rows; r++) {
@@ -282,7 +297,11 @@ template <class T, class S, class Marker, unsigned rows> struct select {
             }
         }
         __syncthreads();
-        maybe<u64> earlier = await_earlier<u64>(a, scanned.total, add<u64>{});
+        if (in_place && threadIdx.x == 0) {
+            fence_device();
+            post_total<u64>(a, scanned.total);
+        }
+        maybe<u64> earlier = await_earlier<u64>(a, scanned.total, add<u64>{}, in_place);
         E *out = static_cast<E *>(a.out[0]);
         for (unsigned i = threadIdx.x; i < scanned.total; i += threads) {
             out[earlier.value + i] = staged[i];

@@ -14,7 +14,7 @@ __device__ uint64_t now_ns() {
     return ns;
 }
 
-__global__ void gate(const volatile int *open, uint64_t timeout_ns, unsigned *faults) {
+__device__ void spin(const volatile int *open, uint64_t timeout_ns, unsigned *faults) {
     uint64_t start = now_ns();
     while (!*open) {
         if (now_ns() - start > timeout_ns) {
@@ -22,6 +22,17 @@ __global__ void gate(const volatile int *open, uint64_t timeout_ns, unsigned *fa
             return;
         }
     }
+}
+
+__global__ void gate(const volatile int *open, uint64_t timeout_ns, unsigned *faults) {
+    spin(open, timeout_ns, faults);
+}
+
+/* Its shared memory keeps every other block off its multiprocessor. */
+__global__ void hog(const volatile int *open, volatile int *started, uint64_t timeout_ns,
+                    unsigned *faults) {
+    started[blockIdx.x] = 1;
+    spin(open, timeout_ns, faults);
 }
 
 __global__ void visit(uint8_t *ptr, size_t bytes, uint8_t value, unsigned *faults) {
@@ -58,6 +69,19 @@ bool probe_gate(weir_stream stream, const volatile int *open, uint64_t timeout_n
     void *arguments[] = {static_cast<void *>(&open), &timeout_ns, static_cast<void *>(&faults)};
     return cudaLaunchKernel(reinterpret_cast<const void *>(gate), 1, 1, arguments, 0, stream) ==
            cudaSuccess;
+}
+
+bool probe_hog(weir_stream stream, int blocks, const volatile int *open, volatile int *started,
+               uint64_t timeout_ns, unsigned *faults) {
+    const auto *kernel = reinterpret_cast<const void *>(hog);
+    void *arguments[] = {static_cast<void *>(&open), static_cast<void *>(&started), &timeout_ns,
+                         static_cast<void *>(&faults)};
+    int bytes = 0;
+    return cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0) ==
+               cudaSuccess &&
+           cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes) ==
+               cudaSuccess &&
+           cudaLaunchKernel(kernel, blocks, 1, arguments, bytes, stream) == cudaSuccess;
 }
 
 bool probe_write(weir_stream stream, void *ptr, size_t bytes, uint8_t value) {

@@ -16,6 +16,10 @@ bool probe_preload(void);
 bool probe_gate(weir_stream stream, const volatile int *open, uint64_t timeout_ns,
                 unsigned *faults);
 
+/** The same in blocks that each hold a multiprocessor, and set their word of `started`. */
+bool probe_hog(weir_stream stream, int blocks, const volatile int *open, volatile int *started,
+               uint64_t timeout_ns, unsigned *faults);
+
 /** Writes a pattern that depends on `value` and on the position. */
 bool probe_write(weir_stream stream, void *ptr, size_t bytes, uint8_t value);
 

@@ -1,27 +1,27 @@
 /* The host's algorithms that boil a range down. */
-#include "policies/host/item.h"
+#include "kernels/device/bins.h"
+#include "policies/host/total.h"
 
 /* The elements come first and the start value last, as on the device. */
 static void fold_range(const job *j, size_t first, size_t end, item out) {
-    item_room rooms[3];
-    item total = {&rooms[0], out.element};
+    item_room rooms[2];
+    running_total total;
+    total_start(&total, j, out.element);
     for (size_t i = first; i < end; i++) {
         item next = item_at(j->in[0], i);
         if (j->ops[TESTS]) {
-            item transformed = {&rooms[1], out.element};
+            item transformed = {&rooms[0], out.element};
             weir_item_apply(j->ops[TESTS], next, item_at(j->in[1], i), transformed);
             next = transformed;
         }
-        if (i == first) {
-            weir_item_assign(total, next);
-        } else {
-            item_combine(j, total, next);
-        }
+        weir_total_add(&total, next);
     }
-    item result = {&rooms[2], out.element};
+    item result = {&rooms[1], out.element};
     weir_item_assign(result, job_value(j, out.element));
     if (first < end) {
-        item_combine(j, result, total);
+        item all = {&rooms[0], out.element};
+        weir_total_get(&total, all);
+        item_combine(j, result, all);
     }
     weir_item_assign(out, result);
 }
@@ -109,7 +109,7 @@ static size_t bin_of(const job *j, weir_scalar x) {
     memcpy(bounds, j->a.value, sizeof bounds);
     memcpy(&scale, &j->a.numbers[1], sizeof scale);
     return x.as.f >= bounds[0] && x.as.f < bounds[1]
-               ? min_of((size_t)((x.as.f - bounds[0]) * scale), bins - 1)
+               ? bin_of_float(x.as.f, bounds[0], bounds[1], (unsigned)bins, scale)
                : bins;
 }
 

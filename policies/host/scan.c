@@ -1,5 +1,5 @@
 /* The host's scans, selection, and work by key. */
-#include "policies/host/item.h"
+#include "policies/host/total.h"
 
 static bool is_head(const job *j, size_t i) {
     return i == 0 ||
@@ -8,20 +8,23 @@ static bool is_head(const job *j, size_t i) {
 
 static weir_status scan(const job *j, job_range in, job_range out) {
     bool exclusive = j->a.flags & KERNEL_OTHER_FORM;
-    item_room rooms[2];
-    item total = {&rooms[0], element_of(out)};
-    item next = {&rooms[1], element_of(out)};
+    item_room room;
+    item next = {&room, element_of(out)};
+    running_total total;
     for (size_t i = 0; i < j->count; i++) {
-        bool head = is_head(j, i);
-        weir_item_assign(next, item_at(in, i));
-        if (head) {
-            weir_item_assign(total, exclusive ? job_value(j, total.element) : next);
-        } else if (!exclusive) {
-            item_combine(j, total, next);
+        if (is_head(j, i)) {
+            total_start(&total, j, next.element);
+            if (exclusive) {
+                weir_total_add(&total, job_value(j, next.element));
+            }
         }
-        weir_item_assign(item_at(out, i), total);
+        weir_item_assign(next, item_at(in, i)); /* The output may be the input. */
         if (exclusive) {
-            item_combine(j, total, next);
+            weir_total_get(&total, item_at(out, i));
+        }
+        weir_total_add(&total, next);
+        if (!exclusive) {
+            weir_total_get(&total, item_at(out, i));
         }
     }
     return WEIR_OK;
@@ -37,13 +40,14 @@ weir_status weir_host_scan_by_key(job *j) {
 
 weir_status weir_host_reduce_by_key(job *j) {
     size_t groups = 0;
-    for (size_t i = 0; i < j->count; i++) {
-        if (is_head(j, i)) {
-            weir_item_assign(item_at(j->out[0], groups), item_at(j->in[0], i));
-            weir_item_assign(item_at(j->out[1], groups++), item_at(j->in[1], i));
-        } else {
-            item_combine(j, item_at(j->out[1], groups - 1), item_at(j->in[1], i));
-        }
+    for (size_t i = 0; i < j->count; groups++) {
+        running_total total;
+        total_start(&total, j, element_of(j->out[1]));
+        weir_item_assign(item_at(j->out[0], groups), item_at(j->in[0], i));
+        do {
+            weir_total_add(&total, item_at(j->in[1], i++));
+        } while (i < j->count && !is_head(j, i));
+        weir_total_get(&total, item_at(j->out[1], groups));
     }
     return deliver_size(j, groups);
 }

@@ -3,9 +3,22 @@
  * as for a GPU, and then again on the host for its answer. So the tests show that every kernel
  * which a call names is prebuilt or compiles. The linker sends the calls below here.
  */
+#include <stdlib.h>
+
 #include <cuda_runtime_api.h>
 
 #include "policies/job.h"
+#include "tests/rig/rig.h"
+
+/* Trials in these places need a GPU. */
+rig_gate *rig_crowd(int left_free) {
+    (void)left_free;
+    abort();
+}
+
+weir_stream rig_green_stream(void) {
+    abort();
+}
 
 // NOLINTBEGIN(bugprone-reserved-identifier,misc-use-internal-linkage,misc-unused-parameters)
 #pragma GCC diagnostic ignored "-Wunused-parameter"

@@ -9,22 +9,34 @@ dry_gpu = declare_dependency(
   dependencies: checking_rig,
 )
 
-foreach name : ['calls', 'operators', 'types']
+foreach name : ['calls', 'operators', 'texts', 'types']
   checks = static_library(
     name + '_checks',
     'test_' + name + '.c',
     'trial.c',
-    c_args: test_arguments,
+    # The tables of texts hold C that is allowed, but that compilers warn about.
+    c_args: test_arguments + (name == 'texts' ? ['-w'] : []),
     override_options: ['optimization=1'],
     dependencies: test_dependencies,
   )
-  foreach suite, rig : {'checking': dry_gpu, 'gpu': gpu_rig}
+  test(
+    name,
+    executable(name, link_whole: checks, dependencies: dry_gpu),
+    env: nvrtc_environment,
+    suite: 'checking',
+    timeout: 600,
+  )
+  on_gpu = executable(name + '_gpu', link_whole: checks, dependencies: gpu_rig)
+  foreach place : [''] + (name in ['operators', 'types'] ? ['crowded', 'green', 'pinned'] : [])
+    place_environment = nvrtc_environment
+    place_environment.set('WEIR_TEST_PLACE', place)
     test(
-      name,
-      executable(name + (suite == 'gpu' ? '_gpu' : ''), link_whole: checks, dependencies: rig),
-      env: nvrtc_environment,
-      suite: suite,
-      is_parallel: suite != 'gpu',
+      (name + ' ' + place).strip(),
+      on_gpu,
+      args: name == 'types' and place != '' ? ['uint8', 'int32', 'float64'] : [],
+      env: place_environment,
+      suite: 'gpu',
+      is_parallel: false,
       timeout: 600,
     )
   endforeach

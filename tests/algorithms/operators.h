@@ -36,6 +36,13 @@ WEIR_OPERATOR(record_before, bool, (record a, record b), (),
               return a.key.shift % 1000 < b.key.shift % 1000;)
 WEIR_OPERATOR(later_record, record, (record a, record b), (), b.key.shift += a.key.shift; return b;)
 
+/* Two common slips, neither of which is a strict order: `<=`, and `<` on floats with NaN. */
+WEIR_OPERATOR(loosely_before, bool, (float a, float b), (bool or_equal;),
+              return state->or_equal ? a <= b : a < b;)
+WEIR_OPERATOR(mark, bool, (size_t i), (int *marks; int value;), state->marks[i] = state->value;
+              return true;)
+WEIR_OPERATOR(within, bool, (int x), (int low, high;), return x >= state->low && x < state->high;)
+
 int only_on_the_host(int x);
 WEIR_OPERATOR(broken, int, (int x), (), return only_on_the_host(x);)
 

@@ -92,6 +92,65 @@ TEST(a_float_sum_has_the_same_bits_wherever_the_input_lies) {
     }
 }
 
+/* One running float stops at 2^24 ones, and is 1% off after a million tenths. */
+TEST(long_float_sums_keep_their_digits) {
+    size_t count = rig_is_gpu ? 300000000 : 1000000;
+    weir_policy policy = policy_number(0);
+    float *d = NULL;
+    uint8_t *keys = NULL;
+    size_t *offsets = device;
+    float *totals = (float *)(offsets + 2);
+    size_t groups = 0;
+    assert_ok(weir_new(policy, &d, max_of(count, 20000000)));
+    assert_ok(weir_new(policy, &keys, count + 1));
+    assert_ok(weir_fill(policy, d, count, 0.1F));
+    assert_ok(weir_fill(policy, keys, count, 0));
+    assert_ok(weir_sequence(policy, offsets, 2, 0, count));
+    assert_ok(weir_reduce_into(policy, d, count, WEIR_PLUS, 0, totals));
+    assert_ok(weir_segmented_reduce(policy, d, count, offsets, 1, totals + 1, WEIR_PLUS, 0));
+    assert_ok(weir_reduce_by_key(policy, keys, d, count, keys + count, totals + 2, WEIR_EQUAL,
+                                 WEIR_PLUS, &groups));
+    assert_ok(weir_inclusive_scan(policy, d, count, d, WEIR_PLUS));
+    assert_ok(weir_copy(policy, d + count - 1, 1, totals + 3));
+    assert_ok(weir_fill(policy, d, count, 0.1F));
+    assert_ok(weir_exclusive_scan_by_key(policy, keys, d, count, d, WEIR_EQUAL, WEIR_PLUS, 0.1F));
+    assert_ok(weir_copy(policy, d + count - 1, 1, totals + 4));
+    float found[5];
+    assert_ok(weir_copy(policy, totals, COUNT_OF(found), found));
+    for (size_t i = 0; i < COUNT_OF(found); i++) {
+        assert_in_range(1e6 * found[i] / (0.1F * (double)count), 1e6 - 10, 1e6 + 10);
+    }
+    assert_ok(weir_fill(policy, d, 20000000, 1));
+    assert_ok(weir_reduce(policy, d, 20000000, WEIR_PLUS, 0, found));
+    assert_int_equal(found[0], 20000000);
+    assert_ok(weir_delete(policy, keys, count + 1));
+    assert_ok(weir_delete(policy, d, max_of(count, 20000000)));
+}
+
+TEST(a_float_on_the_edge_of_a_bin_is_in_the_upper_one) {
+    enum { BINS = 10 };
+    weir_policy policy = policy_number(0);
+    size_t *counts = device;
+    float *floats = (float *)(counts + BINS);
+    double *doubles = (double *)device + (2 * MIB / sizeof(double));
+    for (int i = 0; i < 400; i++) {
+        size_t width = (size_t)(i / 2) + 1;
+        double step = ldexp(1, (i % 41) - 20);
+        double lower = -step * (i % 7);
+        double upper = lower + (step * (double)(BINS * width));
+        size_t count = (BINS * width) + 2;
+        assert_ok(weir_sequence(policy, floats, count, lower - step, step));
+        assert_ok(weir_sequence(policy, doubles, count, lower - step, step));
+        assert_ok(i % 2 ? weir_histogram(policy, floats, count, counts, BINS, lower, upper)
+                        : weir_histogram(policy, doubles, count, counts, BINS, lower, upper));
+        size_t found[BINS];
+        assert_ok(weir_copy(policy, counts, BINS, found));
+        for (size_t bin = 0; bin < BINS; bin++) {
+            assert_int_equal(found[bin], width);
+        }
+    }
+}
+
 TEST(counts_beyond_32_bits_are_exact) {
     static const size_t counts[] = {(2 * GIB) - 1, (2 * GIB) + 1, (4 * GIB) + 1};
     if (!rig_is_gpu || device_free_bytes() < 11 * GIB) {
@@ -268,6 +327,8 @@ int main(void) {
         RIG_TEST(sums_are_kept_in_the_results_type),
         RIG_TEST(special_floats_have_one_answer),
         RIG_TEST(a_float_sum_has_the_same_bits_wherever_the_input_lies),
+        RIG_TEST(long_float_sums_keep_their_digits),
+        RIG_TEST(a_float_on_the_edge_of_a_bin_is_in_the_upper_one),
         RIG_TEST(counts_beyond_32_bits_are_exact),
         RIG_TEST(nosync_calls_return_while_the_stream_is_stalled),
         RIG_TEST(a_float_scan_repeats_its_bits),

@@ -218,6 +218,93 @@ static void check_large_structs(void) {
     }
 }
 
+static int by_bits(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(float));
+}
+
+static void expect_in_any_order(const float *found, const float *expected, size_t count) {
+    float *sides[2] = {host_array(float, count), host_array(float, count)};
+    for (int i = 0; i < 2; i++) {
+        qsort(memcpy(sides[i], i ? found : expected, count * sizeof *found), count, sizeof *found,
+              by_bits);
+    }
+    assert_memory_equal(sides[0], sides[1], count * sizeof *found);
+}
+
+static void check_loose_orders(void) {
+    size_t n = now.count;
+    bool or_equal = below(2);
+    uint64_t rarity = (uint64_t[]){3, 100, 10000}[below(3)];
+    weir_op order = WEIR_OP(loosely_before, or_equal);
+    float *keys = host_array(float, n);
+    unsigned *places = host_array(unsigned, n);
+    for (size_t i = 0; i < n; i++) {
+        keys[i] = !or_equal && below(rarity) == 0 ? NAN : (float)below(or_equal ? rarity : 1 << 24);
+        places[i] = (unsigned)i;
+    }
+    float *d_keys = upload(float, keys, n);
+    unsigned *d_places = upload(unsigned, places, n);
+    assert_ok(weir_sort_by_key(now.policy, d_keys, d_places, now.stated, order));
+    const float *sorted = download(d_keys, n);
+    places = download(d_places, n);
+    bool *seen = host_array(bool, n);
+    for (size_t i = 0; i < n; i++) {
+        assert_true(places[i] < n && !seen[places[i]] && !by_bits(&sorted[i], &keys[places[i]]));
+        seen[places[i]] = true;
+    }
+    if (n < 300000) {
+        float *merged = output(float, n);
+        d_keys = upload(float, keys, n);
+        assert_ok(weir_merge(weir_bounded(now.policy, NULL), d_keys, n / 3, d_keys + (n / 3),
+                             n - (n / 3), merged, order));
+        expect_in_any_order(download(merged, n), keys, n);
+        assert_ok(weir_sort(now.policy, d_keys, now.stated, order));
+        expect_in_any_order(download(d_keys, n), keys, n);
+    }
+}
+
+TEST(a_comparator_that_is_no_strict_order_loses_nothing) {
+    for_each_trial(check_loose_orders, SIZE_MAX);
+}
+
+TEST(a_waiting_call_includes_writes_through_the_state) {
+    enum { COUNT = 20000 };
+    weir_policy policy = WEIR_DEFAULT_POLICY;
+    weir_resource *pinned = NULL;
+    int *marks = NULL;
+    size_t *indices = NULL;
+    assert_ok(weir_pinned_create(NULL, &pinned));
+    assert_ok(weir_new(weir_exec_policy(NULL, pinned), &marks, COUNT));
+    assert_ok(weir_new(policy, &indices, COUNT));
+    assert_ok(weir_sequence(policy, indices, COUNT, 0, 1));
+    for (int call = 1; call <= (rig_is_gpu ? 3000 : 3); call++) {
+        weir_op op = WEIR_OP(mark, marks, call);
+        size_t count = 0;
+        assert_ok(call % 2 ? weir_for_each_index(policy, COUNT, op)
+                           : weir_count_if(policy, indices, COUNT, op, &count));
+        for (int i = COUNT - 1; i >= 0; i -= 97) {
+            assert_int_equal(((volatile int *)marks)[i], call);
+        }
+    }
+    assert_ok(weir_delete(policy, indices, COUNT));
+    assert_ok(weir_delete(weir_exec_policy(NULL, pinned), marks, COUNT));
+    weir_release(pinned);
+}
+
+TEST(designated_values_of_a_state_may_come_in_any_order) {
+    weir_op ops[] = {WEIR_OP(within, 3, 7), WEIR_OP(within, .low = 3, .high = 7),
+                     WEIR_OP(within, .high = 7, .low = 3)};
+    int *d = NULL;
+    assert_ok(weir_new(WEIR_DEFAULT_POLICY, &d, 10));
+    assert_ok(weir_sequence(WEIR_DEFAULT_POLICY, d, 10, 0, 1));
+    for (size_t i = 0; i < COUNT_OF(ops); i++) {
+        size_t count = 0;
+        assert_ok(weir_count_if(WEIR_DEFAULT_POLICY, d, 10, ops[i], &count));
+        assert_int_equal(count, 4);
+    }
+    assert_ok(weir_delete(WEIR_DEFAULT_POLICY, d, 10));
+}
+
 TEST(transforms) {
     for_each_trial(check_maps, 300000);
 }
@@ -300,6 +387,9 @@ int main(void) {
         RIG_TEST(selections),
         RIG_TEST(comparators),
         RIG_TEST(the_largest_structs),
+        RIG_TEST(a_comparator_that_is_no_strict_order_loses_nothing),
+        RIG_TEST(a_waiting_call_includes_writes_through_the_state),
+        RIG_TEST(designated_values_of_a_state_may_come_in_any_order),
         RIG_TEST(threads_share_an_operator_and_not_its_state),
         RIG_TEST(an_operator_that_does_not_fit_is_refused_with_the_cause),
     };

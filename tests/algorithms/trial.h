@@ -14,7 +14,12 @@ typedef struct trial {
 
 extern trial now;
 
-/** Runs `check` for sizes on both sides of every switch between kernels, up to `most`. */
+/**
+ * Runs `check` for sizes on both sides of every switch between kernels, up to `most`.
+ *
+ * On a GPU, WEIR_TEST_PLACE may be `crowded` (beside a kernel that holds part of the card), `green`
+ * (on a green context) or `pinned` (with all arrays in pinned memory).
+ */
 void for_each_trial(void (*check)(void), size_t most);
 
 /** Host memory for `count + 1` elements, until the trial ends. */

@@ -5,6 +5,12 @@ thrust_test = custom_target(
   command: nvcc_compile,
 )
 cpp_tests = {
+  'overloads': executable(
+    'overloads_gpu',
+    'test_overloads.cpp',
+    cpp_args: test_arguments,
+    dependencies: [weir, cuda_runtime],
+  ),
   'thrust': executable('thrust_gpu', thrust_test, link_language: 'cpp', dependencies: [weir, cuda_runtime]),
 }
 cpp_environment = nvrtc_environment

@@ -1,4 +1,9 @@
-foreach name, backend : {'package': 'host', 'frameworks': 'cuda'}
+foreach name, backend : {
+  'endings': 'cuda',
+  'frameworks': 'cuda',
+  'package': 'host',
+  'random_programs': 'cuda',
+}
   test(
     name,
     python,

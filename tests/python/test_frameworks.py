@@ -64,6 +64,24 @@ class Torch(ScriptTest):
             assert weir.stats().peak_held_bytes < 400 * MIB
         """)
 
+    def test_a_tensor_that_is_dropped_while_a_side_stream_reads_it(self):
+        self.run_script("""
+            reader, other = torch.cuda.Stream(), torch.cuda.Stream()
+            for drop_on in [reader, torch.cuda.default_stream(), other] * 2:
+                x = torch.ones(16 * MIB, device="cuda")
+                torch.cuda.synchronize()
+                with torch.cuda.stream(reader):
+                    stall()
+                    total = x.sum()
+                with torch.cuda.stream(drop_on):
+                    del x
+                with torch.cuda.stream(other):
+                    torch.zeros(16 * MIB, device="cuda")
+                torch.cuda.synchronize()
+                assert total.item() == 16 * MIB
+                torch.cuda.empty_cache()
+        """)
+
     def test_graphs_keep_their_memory(self):
         self.run_script("""
             x = torch.ones(1024, 1024, device="cuda")

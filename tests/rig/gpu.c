@@ -5,12 +5,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include "kernels/testing/probes.h"
 #include "tests/rig/rig.h"
 
-enum { GATES = 4096, AJAR_US = 30000 };
+enum { GATES = 4096, MOST_MULTIPROCESSORS = 1024, AJAR_US = 30000 };
 
 #define GATE_TIMEOUT_NS UINT64_C(5000000000)
 
@@ -26,6 +27,7 @@ struct rig_graph {
 typedef struct mapped {
     unsigned wrong_data, gate_timeouts;
     rig_gate gates[GATES];
+    volatile int hogs_started[MOST_MULTIPROCESSORS];
 } mapped;
 
 const bool rig_is_gpu = true;
@@ -131,6 +133,50 @@ rig_gate *rig_stall(weir_stream stream) {
     gate->open = 0;
     launched(probe_gate(stream, &gate->open, GATE_TIMEOUT_NS, &shared->gate_timeouts));
     return gate;
+}
+
+rig_gate *rig_crowd(int left_free) {
+    static weir_stream stream;
+    stream = stream ? stream : rig_stream();
+    int blocks = 0;
+    check(cudaDeviceGetAttribute(&blocks, cudaDevAttrMultiProcessorCount, 0));
+    blocks = blocks > left_free ? blocks - left_free : 1;
+    rig_gate *gate = &shared->gates[next_gate++ % GATES];
+    gate->open = 0;
+    bool accepted = probe_hog(stream, blocks, &gate->open, shared->hogs_started,
+                              4 * GATE_TIMEOUT_NS, &shared->gate_timeouts);
+    launched(accepted);
+    for (int i = 0; accepted && i < blocks; i++) {
+        while (!shared->hogs_started[i]) {
+        }
+        shared->hogs_started[i] = 0;
+    }
+    return gate;
+}
+
+/* Tests do not link the driver, since most machines that build them have none. */
+#define call_driver(name, ...)                                                          \
+    do {                                                                                \
+        __typeof__(&(name)) function = NULL;                                            \
+        check(cudaGetDriverEntryPointByVersion(#name, (void **)&function, CUDA_VERSION, \
+                                               cudaEnableDefault, NULL));               \
+        if (!function || function(__VA_ARGS__) != CUDA_SUCCESS) {                       \
+            fault(#name " failed");                                                     \
+        }                                                                               \
+    } while (0)
+
+weir_stream rig_green_stream(void) {
+    CUdevResource all = {0};
+    CUdevResource part = {0};
+    CUdevResourceDesc description = NULL;
+    CUgreenCtx context = NULL;
+    CUstream stream = NULL;
+    call_driver(cuDeviceGetDevResource, 0, &all, CU_DEV_RESOURCE_TYPE_SM);
+    call_driver(cuDevSmResourceSplitByCount, &part, &(unsigned){1}, &all, NULL, 0, 1);
+    call_driver(cuDevResourceGenerateDesc, &description, &part, 1);
+    call_driver(cuGreenCtxCreate, &context, description, 0, CU_GREEN_CTX_DEFAULT_STREAM);
+    call_driver(cuGreenCtxStreamCreate, &stream, context, CU_STREAM_NON_BLOCKING, 0);
+    return stream;
 }
 
 static void *open_soon(void *gate) {

@@ -72,6 +72,13 @@ void rig_set_device(int device);
 int rig_current_device(void);
 void rig_reset_device(void);
 
+/* A GPU alone. */
+
+/** Holds all but so many multiprocessors, from its return until the gate opens. */
+rig_gate *rig_crowd(int left_free);
+/** A stream of a green context with the fewest multiprocessors that one can have. */
+weir_stream rig_green_stream(void);
+
 /* The checking driver alone. */
 
 /** Makes the Nth driver or malloc call from now fail, on this thread. 0 makes none fail. */

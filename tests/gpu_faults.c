@@ -1,5 +1,8 @@
-/* Programs that go wrong on a real GPU, on purpose. test_programs.py runs each in a new process. */
+/* Programs that go wrong on a real GPU, on purpose. test_gpu_faults.py runs each in a new process.
+ */
+#include <pthread.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include <cuda_runtime_api.h>
 
@@ -65,6 +68,34 @@ static int first_call_beside_a_spinning_kernel(void) {
     return sum != MIB || *rig_finish();
 }
 
+static void *wait_for_the_device(void *status) {
+    *(weir_status *)status = weir_device_wait(0);
+    return NULL;
+}
+
+/* If the wait held up this thread, nobody would open the gate, and it would time out. */
+static int work_beside_a_device_wait(void) {
+    weir_policy policy = weir_exec_policy(rig_stream(), NULL);
+    int *d = NULL;
+    assert_ok(weir_new(policy, &d, 1000));
+    assert_ok(weir_preload(policy));
+    for (int round = 0; round < 20; round++) {
+        rig_gate *gate = rig_stall(rig_stream());
+        weir_status status = WEIR_DRIVER_ERROR;
+        pthread_t waiter;
+        assert_int_equal(pthread_create(&waiter, NULL, wait_for_the_device, &status), 0);
+        usleep(10000);
+        assert_ok(weir_fill(policy, d, 1000, round));
+        assert_ok(weir_delete(policy, d, 1000));
+        assert_ok(weir_new(policy, &d, 1000));
+        assert_int_not_equal(pthread_tryjoin_np(waiter, NULL), 0);
+        rig_open(gate);
+        pthread_join(waiter, NULL);
+        assert_ok(status);
+    }
+    return *rig_finish() != 0;
+}
+
 static int release_after_a_last_reset(void) {
     weir_resource *pool = make_pool(0);
     void *ptr = must_alloc(pool, MIB, NULL);
@@ -84,6 +115,9 @@ int main(int argc, char **argv) {
     const char *name = argc > 1 ? argv[1] : "";
     if (strcmp(name, "pending-error") == 0 || strcmp(name, "faulting-kernel") == 0) {
         return reduce_behind(*name == 'f');
+    }
+    if (strcmp(name, "device-wait") == 0) {
+        return work_beside_a_device_wait();
     }
     if (strcmp(name, "preload") == 0) {
         return first_call_beside_a_spinning_kernel();

@@ -15,7 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(sys.argv[1]).resolve()
 TESTS = ["ordering", "capture", "conformance", "containers", "memory", "costs", "lifetime"]
-TESTS += ["resources/host_visible", "ipc"]
+TESTS += ["resources/host_visible", "ipc", "libraries"]
+TIMED_OUT = 124
 
 # A file of the pool, some of its text, and what takes that text's place.
 MUTANTS = [
@@ -35,34 +36,41 @@ MUTANTS = [
     ("shrink.c", "range, l->passed, anchors", "range, UINT64_MAX, anchors"),
     ("lanes.c", "to == p->limbo ? to->heap.epoch : 0", "0"),
     ("slow.c", "to == p->commons ? 0 : to->heap.epoch", "0"),
-    ("slow.c", "if (!uses && !captured", "if (!captured"),
-    ("slow.c", "pool_is_host_visible(p) && to->kind == LANE_STREAM", "false"),
+    ("slow.c", "if (!uses && who.mode", "if (who.mode"),
+    ("slow.c", "lane_rests_blocks(p, to) && to->kind == LANE_STREAM", "false"),
     ("slow.c", "pool_home(p, r->stream_id)", "p->commons"),
-    ("slow.c", "|| from->id != who->id", ""),
+    ("slow.c", "&& from->id == lane_id(who.id, r->library)", ""),
     ("fast.c", "r->on_origin ||", ""),
     ("deferred.c", "made->home = r->stream_id;", ""),
     ("deferred.c", "(h->share && weir_share_is_imported(h->share))", "false"),
     ("deferred.c", "weir_share_revoke(d->holds[i].share);", ""),
-    ("../ipc/share.c", "weir_driver.stream_wait_event(stream, s->event)", "WEIR_OK"),
-    ("../ipc/share.c", "weir_driver.event_record(s->event, stream)", "WEIR_OK"),
-    ("../ipc/import.c", "weir_driver.stream_wait_event(stream, opened->event.own)", "WEIR_OK"),
+    ("../ipc/board.c", "weir_driver.stream_wait_word(stream, address, ticket.value)", "WEIR_OK"),
+    ("../ipc/import.c", "opened.pending ?", "false ?"),
     ("../ipc/import.c", "weir_driver.device_wait(i->device)", "WEIR_OK"),
-    ("slow.c", "!p->red_zone && !pool_is_host_visible(p)", "!p->red_zone"),
+    ("slow.c", "!p->red_zone && !lane_rests_blocks(p, from)", "!p->red_zone"),
     ("resting.c", "weir_driver.stream_idle(stream)", "true"),
     ("resting.c", "&& l->resting->tenant.bytes <= l->passed", ""),
     ("resting.c", "p->limbo->heap.epoch", "0"),
     ("resize.c", "&& !tail_must_rest", ""),
-    ("slow.c", "!captured && !from->capture", "!captured"),
+    ("slow.c", "&& !from->capture && !leaves_busy_lane", "&& !leaves_busy_lane"),
     ("deferred.c", "weir_driver.event_record(event->handle, stream)", "WEIR_OK"),
     ("deferred.c", "!weir_driver.event_passed(h->event->handle)", "false"),
     ("deferred.c", "weir_driver.event_wait(event)", "WEIR_DRIVER_ERROR"),
     ("deferred.c", "!h->capture->gone", "false"),
     ("deferred.c", "c != from->capture", "false"),
-    ("deferred.c", "d->unfenced = true;", ""),
+    ("deferred.c", "d->unfenced = true; return WEIR_OK;", "return WEIR_OK;"),
     ("deferred.c", "!weir_use_is_same_stream(use, now)", "false"),
     ("deferred.c", "hold_capture(d, weir_capture_find(p, use->identity.id));", ""),
     ("capture.c", "c && c->gone && !l->visitors", "c && !l->visitors"),
-    ("capture.c", "&& l->capture_stream == stream", ""),
+    ("capture.c", "TRY(weir_capture_point_advance(&l->last_call, r->stream, owns));", ""),
+    ("slow.c", "r->on_origin || r->order == ORDER_SYNC ?", "r->on_origin ?"),
+    ("slow.c", "&& !leaves_busy_lane", ""),
+    ("fast.c", "|| !block_came_idle(other, block)", ""),
+    ("fences.c", "if (l->library) { return;", "if (false) { return;"),
+    ("slow.c", "r->library ? NULL : &r->stream", "&r->stream"),
+    ("slow.c", "if (d && r->library)", "if (false)"),
+    ("lanes.c", "l->kind == LANE_CAPTURE && !l->library", "l->kind == LANE_CAPTURE"),
+    ("libraries.c", "weir_driver.device_mark_passed(device, mark, patience_ns)", "true"),
     ("resize.c", "end, l->heap.epoch", "end, 0"),
     (
         "resize.c",
@@ -109,7 +117,9 @@ def survives(mutant):
             linker, *arguments = with_output(command_for("tests/" + test), folder / "test")
             link = [linker, mutated, "-Wl,--allow-multiple-definition", *arguments]
             subprocess.run(link, cwd=BUILD, check=True)
-            if subprocess.run(["timeout", "20", folder / "test"], capture_output=True).returncode:
+            ran = subprocess.run(["timeout", "20", folder / "test"], capture_output=True)
+            # A test that hangs has shown nothing, unless a case had failed before.
+            if ran.returncode not in (0, TIMED_OUT) or b"[  FAILED  ]" in ran.stdout:
                 return False
     return True
 

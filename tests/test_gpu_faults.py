@@ -15,6 +15,9 @@ class Faults(ProgramTest):
     def test_after_preload_a_first_call_does_not_wait_for_other_kernels(self):
         self.assert_exits(run(PROGRAM, "preload"))
 
+    def test_other_threads_go_on_during_a_wait_for_the_device(self):
+        self.assert_exits(run(PROGRAM, "device-wait"))
+
     def test_release_after_a_last_reset(self):
         self.assert_exits(run(PROGRAM, "reset"))
 

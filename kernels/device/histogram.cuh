@@ -17,9 +17,20 @@ template <class T> struct histogram : part<T, none, none> {
     u32 *
         local; /* The block's own counts, if they fit. Bytes count by value, and find bins later. */
     f64 scale;
+    f64 step = 0; /* The width of a bin of floats, if a double holds it exactly. */
 
     WEIR_INLINE histogram(const arguments &a, u32 *local)
         : a(a), local(local), scale(bits_as<f64>(a.numbers[1])) {
+        if constexpr (is_float<T>) {
+            step = exact_step(bits_as<f64>(a.value[0]), bits_as<f64>(a.value[1]), a.numbers[0]);
+        }
+    }
+
+    static WEIR_INLINE f64 exact_step(f64 lower, f64 upper, f64 bins) {
+        f64 width = upper - lower;
+        f64 step = width / bins;
+        return lost_from_difference(upper, lower, width) == 0 && fma(step, bins, -width) == 0 ? step
+                                                                                              : 0;
     }
 
     static __device__ __noinline__ u64 divide(u64 offset, u64 bins, u64 width) {
@@ -32,7 +43,15 @@ template <class T> struct histogram : part<T, none, none> {
         if constexpr (is_float<T>) {
             f64 lower = bits_as<f64>(a.value[0]);
             f64 upper = bits_as<f64>(a.value[1]);
-            return x >= lower && x < upper ? bin_of_float(x, lower, upper, bins, scale) : bins;
+            if (!(x >= lower && x < upper)) {
+                return bins;
+            }
+            if (step == 0) {
+                return bin_of_float(x, lower, upper, bins, scale);
+            }
+            /* The same bin, and as quick on the edges, where whole numbers lie. */
+            f64 edge = rint((x - lower) * scale);
+            return static_cast<u32>(edge) - (x < __fma_ru(edge, step, lower));
         } else {
             u64 offset = static_cast<u64>(x) - a.value[0];
             u64 width = a.value[1] - a.value[0];

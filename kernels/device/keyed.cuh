@@ -97,12 +97,19 @@ template <class K, class Equal, class T, class Op, unsigned rows> struct scan_by
         bool exclusive = a.flags & KERNEL_OTHER_FORM;
 #pragma unroll
         for (unsigned r = 0; r < rows; r++) {
-            local sum = scanned.before(r, join).value;
+            const local prefix = scanned.before(r, join).value;
+            local sum = prefix;
+            local in_row = own.at(r, 0);
             weir::run<T, own_rows::length> values;
 #pragma unroll
             for (unsigned i = 0; i < own_rows::length; i++) {
                 T before = sum.value;
-                sum = join(sum, own.at(r, i));
+                if constexpr (is_float<T>) { /* As in a plain scan. */
+                    in_row = i > 0 ? join(in_row, own.at(r, i)) : in_row;
+                    sum = join(prefix, in_row);
+                } else {
+                    sum = join(sum, own.at(r, i));
+                }
                 before = own.at(r, i).heads || !exclusive ? value_of<T>(a)
                                                           : join.op(value_of<T>(a), before);
                 values.set(i, exclusive ? before : sum.value);

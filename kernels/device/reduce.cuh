@@ -61,22 +61,24 @@ WEIR_INLINE maybe<typename P::total> fold_range(const P &p, const void *x, const
     return total;
 }
 
-/** The same, in pieces if the totals round: a long running total loses what is added to it. */
-template <class P>
+/**
+ * The same, in pieces if the totals round: a long running total loses what is added to it.
+ * With more `levels` the pieces have pieces.
+ */
+template <unsigned levels, class P>
 WEIR_INLINE maybe<typename P::total> fold_pieces(const P &p, const void *x, const void *y,
                                                  u64 count, unsigned thread, unsigned team,
                                                  u64 tile, u64 teams) {
-    if constexpr (!P::rounds) {
+    if constexpr (!P::rounds || levels == 0) {
         return fold_range(p, x, y, count, thread, team, tile, teams);
     } else {
-        constexpr u64 steps = 32;
-        u64 piece = steps * teams * team * P::rows * P::length;
+        u64 piece = (teams * team * P::rows * P::length) << (5 * levels);
         maybe<typename P::total> total;
 #pragma unroll 1
         for (u64 done = 0; done < count; done += piece) {
-            auto part =
-                fold_range(p, advanced<typename P::A>(x, done), advanced<typename P::B>(y, done),
-                           lesser(count - done, piece), thread, team, tile, teams);
+            auto part = fold_pieces<levels - 1>(
+                p, advanced<typename P::A>(x, done), advanced<typename P::B>(y, done),
+                lesser(count - done, piece), thread, team, tile, teams);
             if (part.has) {
                 total.append(part.value, p);
             }
@@ -99,7 +101,7 @@ template <class P> struct reduce {
             return;
         }
         maybe<T> total = fold_block(
-            fold_pieces(p, a.in[0], a.in[1], count, threadIdx.x, threads, blockIdx.x, gridDim.x),
+            fold_pieces<1>(p, a.in[0], a.in[1], count, threadIdx.x, threads, blockIdx.x, gridDim.x),
             p);
         if (blockIdx.x < last) {
             if (threadIdx.x == 0) {
@@ -143,8 +145,8 @@ template <class P> struct segmented {
         u64 first = exists ? lesser(offset(a, segment), end) : 0;
         bool too_long = team < threads && end - first > most_for_each_thread * team;
         u64 count = too_long ? 0 : end - first;
-        auto total = fold_pieces(p, advanced<typename P::A>(a.in[0], first), nullptr, count, thread,
-                                 team, 0, 1);
+        auto total = fold_pieces<2>(p, advanced<typename P::A>(a.in[0], first), nullptr, count,
+                                    thread, team, 0, 1);
         if (team == threads) {
             total = fold_block(total, p);
         } else {

@@ -172,12 +172,20 @@ template <class In, class T, class Op, unsigned rows> struct scan {
         scanned.follow({value_of<T>(a), exclusive}, op);
 #pragma unroll
         for (unsigned r = 0; r < rows; r++) {
-            maybe<T> sum = scanned.before(r, op);
+            const maybe<T> prefix = scanned.before(r, op);
+            maybe<T> sum = prefix;
+            maybe<T> in_row;
             weir::run<T, length> values;
 #pragma unroll
             for (unsigned i = 0; i < length; i++) {
                 T before = sum.value;
-                sum.append(static_cast<T>(x[r][i]), op);
+                if constexpr (is_float<T>) { /* One by one, a large prefix would swallow them. */
+                    in_row.append(static_cast<T>(x[r][i]), op);
+                    sum = prefix;
+                    sum.append(in_row.value, op);
+                } else {
+                    sum.append(static_cast<T>(x[r][i]), op);
+                }
                 values.set(i, exclusive ? before : sum.value);
             }
             store_row(a.out[0], tiles::first() + (r * tiles::stride), count, values);

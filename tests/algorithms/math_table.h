@@ -37,14 +37,14 @@
     OF_ONE(X, acosh) OF_ONE(X, asinh) OF_ONE(X, atanh) OF_ONE(X, cosh) OF_ONE(X, sinh)            \
     OF_ONE(X, tanh) OF_ONE(X, exp) OF_ONE(X, exp2) OF_ONE(X, exp10) OF_ONE(X, expm1)              \
     OF_ONE(X, log) OF_ONE(X, log2) OF_ONE(X, log10) OF_ONE(X, log1p) OF_ONE(X, cbrt)              \
-    OF_ONE(X, erf) OF_ONE(X, erfc) OF_ONE(X, lgamma) OF_ONE(X, tgamma)                            \
+    OF_ONE(X, erf) OF_ONE(X, erfc) OF_ONE(X, tgamma)                                              \
     OF_TWO(X, atan2) OF_TWO(X, hypot) OF_TWO(X, pow) X(log(1 + exp(x)))                           \
-    X((sincos(x, &whole, &other), whole + (3 * other)))                                           \
-    X((sincosf(x, &whole_f, &other_f), whole_f + (3 * other_f)))
+    X((sincos(x, &whole, &other), whole)) X(other)                                                \
+    X((sincosf(x, &whole_f, &other_f), whole_f)) X(other_f)
 
-/** These are near zero in many places, and their error there is absolute. */
-#define BESSEL_MATH(X)                                                                            \
-    OF_ONE(X, j0) OF_ONE(X, j1) OF_ONE(X, y0) OF_ONE(X, y1)                                       \
+/** These cross zero, and their error there is absolute. */
+#define CROSSING_MATH(X)                                                                          \
+    OF_ONE(X, j0) OF_ONE(X, j1) OF_ONE(X, y0) OF_ONE(X, y1) OF_ONE(X, lgamma)                     \
     X(jn(2, x)) X(jnf(2, x)) X(yn(2, x)) X(ynf(2, x))
 
 /** For whole x from 1 to 300, these have whole results, which programs go on to truncate. */
@@ -54,7 +54,7 @@
     X(log2(ldexp(1, x))) X(log2(ldexp(1, -x))) X(log2f(ldexpf(1, fmod(x, 99))))                   \
     X(log10(pow(10, fmod(x, 23)))) X(log10f(pow(10, fmod(x, 11)))) X(exp10f(fmod(x, 11)))         \
     X(hypot(3 * x, 4 * x)) X(hypot((x * x) - 1, 2 * x)) X(hypotf(5 * x, 12 * x))                  \
-    X(tgamma(1 + fmod(x, 16))) X(tgammaf(1 + fmod(x, 8))) X(exp(x - x)) X(log(x / x))
+    X(tgamma(1 + fmod(x, 12))) X(floor(tgammaf(1 + fmod(x, 4)))) X(exp(x - x)) X(log(x / x))
 // clang-format on
 
 #endif

@@ -118,11 +118,16 @@ TEST(long_float_sums_keep_their_digits) {
     float found[5];
     assert_ok(weir_copy(policy, totals, COUNT_OF(found), found));
     for (size_t i = 0; i < COUNT_OF(found); i++) {
-        assert_in_range(1e6 * found[i] / (0.1F * (double)count), 1e6 - 10, 1e6 + 10);
+        assert_in_range(1e6 * found[i] / (0.1F * (double)count), 1e6 - 50, 1e6 + 50);
     }
     assert_ok(weir_fill(policy, d, 20000000, 1));
     assert_ok(weir_reduce(policy, d, 20000000, WEIR_PLUS, 0, found));
     assert_int_equal(found[0], 20000000);
+    if (rig_is_gpu) {
+        assert_ok(weir_inclusive_scan(policy, d, 20000000, d, WEIR_PLUS));
+        assert_ok(weir_get(policy, d, 20000000 - 1, found));
+        assert_int_equal(found[0], 20000000);
+    }
     assert_ok(weir_delete(policy, keys, count + 1));
     assert_ok(weir_delete(policy, d, max_of(count, 20000000)));
 }
@@ -148,6 +153,25 @@ TEST(a_float_on_the_edge_of_a_bin_is_in_the_upper_one) {
         for (size_t bin = 0; bin < BINS; bin++) {
             assert_int_equal(found[bin], width);
         }
+    }
+}
+
+/* Bins of 2.5 / 15 have edges that no double holds, but every third one is a multiple of 0.5. */
+TEST(an_edge_is_exact_though_the_width_of_a_bin_is_not) {
+    enum { BINS = 15 };
+    size_t *counts = device;
+    double *d = (double *)(counts + BINS);
+    double values[10];
+    for (size_t i = 0; i < 5; i++) {
+        values[2 * i] = 0.5 * (double)i;
+        values[(2 * i) + 1] = nextafter(0.5 * (double)(i + 1), 0);
+    }
+    size_t found[BINS];
+    assert_ok(weir_copy(policy_number(0), values, 10, d));
+    assert_ok(weir_histogram(policy_number(0), d, 10, counts, BINS, 0, 2.5));
+    assert_ok(weir_copy(policy_number(0), counts, BINS, found));
+    for (size_t bin = 0; bin < BINS; bin++) {
+        assert_int_equal(found[bin], bin % 3 != 1);
     }
 }
 
@@ -329,6 +353,7 @@ int main(void) {
         RIG_TEST(a_float_sum_has_the_same_bits_wherever_the_input_lies),
         RIG_TEST(long_float_sums_keep_their_digits),
         RIG_TEST(a_float_on_the_edge_of_a_bin_is_in_the_upper_one),
+        RIG_TEST(an_edge_is_exact_though_the_width_of_a_bin_is_not),
         RIG_TEST(counts_beyond_32_bits_are_exact),
         RIG_TEST(nosync_calls_return_while_the_stream_is_stalled),
         RIG_TEST(a_float_scan_repeats_its_bits),

@@ -24,7 +24,7 @@ enum { ROWS = 300, TYPES = 3 };
 
 OPERATORS(exact_math, EXACT_MATH)
 OPERATORS(rounded_math, ROUNDED_MATH)
-OPERATORS(bessel_math, BESSEL_MATH)
+OPERATORS(crossing_math, CROSSING_MATH)
 OPERATORS(whole_math, WHOLE_MATH)
 OPERATORS(arithmetic, ARITHMETIC_C)
 OPERATORS(types, TYPES_C)
@@ -150,7 +150,7 @@ TEST(exact_functions_and_the_macros_of_math_h) {
 
 TEST(rounded_functions_work_in_the_type_that_c_gives_them) {
     compare(rounded_math, any_number, (tolerance){.relative = 16});
-    compare(bessel_math, positive_number, (tolerance){.absolute = 1e5});
+    compare(crossing_math, positive_number, (tolerance){.absolute = 1e5});
 }
 
 TEST(whole_results_are_whole) {

@@ -63,7 +63,7 @@ class Endings(ScriptTest):
                 weir.use_in_cupy()
                 a = cupy.zeros(MIB)
                 a.fill(1), torch.cuda._sleep(1), weir.share(a)
-                torch.cuda._sleep(2_000_000_000)
+                torch.cuda._sleep(10**9 * (100 if sys.argv[2] == "killed" else 2))
                 a.fill(3)
                 pipe.send(weir.share(a))
                 pipe.recv()
@@ -78,6 +78,7 @@ class Endings(ScriptTest):
                 child.kill() if sys.argv[2] == "killed" else ours.send("end")
                 child.join()
                 print(a.sum().item() / MIB)
+                del a
         """
         self.assertEqual(self.run_script(script, "ends").stdout, "3.0\n")
         self.assertIn("exporter", self.run_script(script, "killed").stderr)

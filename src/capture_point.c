@@ -49,6 +49,7 @@ static weir_status look_behind(search *s, const driver_node *tips, size_t tip_co
     }
     *missing = point->count;
     for (size_t next = 0; *missing > 0 && next < s->count; next++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the driver has filled it.
         driver_node node = s->queue[next];
         if (tfind(node, &s->visited, compare_nodes)) {
             continue;

@@ -16,9 +16,9 @@ static void release(weir_resource *r, weir_library library, void *ptr, weir_stre
 }
 
 /* The reader is a stream that weir never hears of. */
-static void read_late(void *ptr, size_t bytes, weir_stream origin, weir_stream reader) {
-    rig_write(origin, ptr, bytes, 1);
-    rig_follow(reader, origin);
+static void read_late(void *ptr, size_t bytes, weir_stream leader, weir_stream reader) {
+    rig_write(leader, ptr, bytes, 1);
+    rig_follow(reader, leader);
     rig_delay(reader);
     rig_expect(reader, ptr, bytes, 1);
 }
@@ -56,6 +56,32 @@ TEST(an_unknown_reader_keeps_its_data_under_every_stack) {
         weir_release(r);
     }
     destroy_streams(s, 3);
+}
+
+/* Such a free asks the block's lane for a fence, which would not cover the reader. */
+TEST(a_plain_free_among_a_librarys_blocks_frees_no_other) {
+    weir_resource *pool = make_pool(0);
+    weir_stream streams[] = {rig_stream(), rig_stream(), rig_stream()};
+    void *read = NULL;
+    void *small = NULL;
+    assert_ok(weir_library_alloc(pool, WEIR_LIBRARY_CUPY, KIB, 512, streams[0], &small));
+    assert_ok(weir_library_alloc(pool, WEIR_LIBRARY_CUPY, 16 * MIB, 512, streams[0], &read));
+    read_late(read, 16 * MIB, streams[0], streams[1]);
+    assert_ok(weir_library_free(pool, WEIR_LIBRARY_CUPY, read, 16 * MIB, streams[0]));
+    for (int i = 0; i < 2; i++) {
+        assert_ok(weir_library_free(pool, WEIR_LIBRARY_CUPY, small, KIB, streams[0]));
+        assert_ok(weir_library_alloc(pool, WEIR_LIBRARY_CUPY, KIB, 512, streams[0], &small));
+        assert_ok(weir_free_sync(pool, small, KIB));
+        assert_ok(weir_library_alloc(pool, WEIR_LIBRARY_CUPY, KIB, 512, streams[0], &small));
+    }
+    assert_ok(weir_stream_wait(streams[0]));
+    void *other = must_alloc(pool, 8 * MIB, streams[2]);
+    rig_write(streams[2], other, 8 * MIB, 2);
+    assert_no_faults();
+    assert_ok(weir_free(pool, other, 8 * MIB, streams[2]));
+    assert_ok(weir_library_free(pool, WEIR_LIBRARY_CUPY, small, KIB, streams[0]));
+    assert_ok(weir_release(pool));
+    destroy_streams(streams, COUNT_OF(streams));
 }
 
 TEST(its_own_stream_gets_a_block_back_at_once) {
@@ -142,6 +168,28 @@ TEST(libraries_that_take_turns_share_their_memory) {
     weir_release(pool);
 }
 
+TEST(one_librarys_survivors_do_not_make_the_pool_grow_for_another) {
+    weir_resource *pool = make_pool(0);
+    weir_stream stream = rig_stream();
+    void *blocks[8];
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        assert_ok(
+            weir_library_alloc(pool, WEIR_LIBRARY_PYTORCH, 128 * MIB, 512, stream, &blocks[i]));
+    }
+    for (size_t i = 0; i < COUNT_OF(blocks); i += 2) {
+        assert_ok(weir_library_free(pool, WEIR_LIBRARY_PYTORCH, blocks[i], 128 * MIB, stream));
+    }
+    assert_ok(weir_library_alloc(pool, WEIR_LIBRARY_CUPY, 256 * MIB, 512, stream, &blocks[0]));
+    rig_write(stream, blocks[0], 256 * MIB, 1);
+    assert_in_range(stats_of(pool).peak_held_bytes, GIB, GIB + (64 * MIB));
+    assert_ok(weir_library_free(pool, WEIR_LIBRARY_CUPY, blocks[0], 256 * MIB, stream));
+    for (size_t i = 1; i < COUNT_OF(blocks); i += 2) {
+        assert_ok(weir_library_free(pool, WEIR_LIBRARY_PYTORCH, blocks[i], 128 * MIB, stream));
+    }
+    assert_ok(weir_release(pool));
+    rig_stream_destroy(stream);
+}
+
 TEST(a_kernel_that_waits_for_the_host_makes_the_pool_grow_and_not_hang) {
     for (weir_library taker = TORCH; taker <= CUPY; taker++) {
         weir_resource *pool = make_pool(0);
@@ -178,11 +226,13 @@ TEST(bad_numbers_are_refused) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(an_unknown_reader_keeps_its_data_under_every_stack),
+        RIG_TEST(a_plain_free_among_a_librarys_blocks_frees_no_other),
         RIG_TEST(its_own_stream_gets_a_block_back_at_once),
         RIG_TEST(a_recorded_stream_does_not_stand_for_the_others),
         RIG_TEST(a_graphs_output_outlives_the_graph_for_its_reader),
         RIG_TEST(a_new_block_is_idle_for_every_stream_in_a_full_pool),
         RIG_TEST(libraries_that_take_turns_share_their_memory),
+        RIG_TEST(one_librarys_survivors_do_not_make_the_pool_grow_for_another),
         RIG_TEST(a_kernel_that_waits_for_the_host_makes_the_pool_grow_and_not_hang),
         RIG_TEST(bad_numbers_are_refused),
     };

@@ -210,16 +210,14 @@ static void step(actor *a) {
         use_graph(a);
     } else if (!b->ptr) {
         allocate(a, b);
-    } else if (b->library) {
+    } else if (b->library || choice >= 600) {
         release(a, b);
     } else if (choice < 70) {
         hand_to_thread(a, b);
     } else if (choice < 200) {
         resize(a, b);
-    } else if (choice < 600) {
-        hand_to_stream(a, b);
     } else {
-        release(a, b);
+        hand_to_stream(a, b);
     }
 }
 

@@ -29,7 +29,7 @@ static FILE *open_about(long id, const char *name) {
 
 /* proc(5) numbers the fields. The second, a name in parentheses, may hold anything. */
 static bool read_process(long id, process *p) {
-    enum { PARENT = 4, GROUP, SESSION, TERMINAL, FLAGS = 9, START = 22 };
+    enum { PARENT = 4, GROUP = 5, SESSION = 6, TERMINAL = 7, FLAGS = 9, START = 22 };
     char text[1024] = "";
     FILE *file = open_about(id, "stat");
     if (file) {

@@ -16,6 +16,28 @@ struct journal {
     exit_hook hook;
 };
 
+/* To hand the lock and the page to another core costs several rows' time. So a thread that finds it
+ * taken stays away for a while, and the holder writes many rows in its turn. */
+__attribute__((noinline)) static void wait_for_a_turn(journal *j) {
+    enum { FIRST_NS = 500, LAST_SPIN_NS = 4000, NAP_NS = 20000 };
+    for (uint64_t away_ns = FIRST_NS; j->lock || !spin_try(&j->lock);) {
+        if (away_ns > LAST_SPIN_NS) {
+            sleep_ns(NAP_NS);
+            continue;
+        }
+        for (uint64_t until = now_ns() + away_ns; now_ns() < until;) {
+            spin_pause();
+        }
+        away_ns *= 2;
+    }
+}
+
+static inline void lock(journal *j) {
+    if (unlikely(!spin_try(&j->lock))) {
+        wait_for_a_turn(j);
+    }
+}
+
 static inline log_event event_of(log_action action, const request *r) {
     /* Past the end of CUDA, nobody can look a size up. */
     size_t bytes = r->bytes == WEIR_SIZE_UNKNOWN ? 0 : r->bytes;
@@ -37,7 +59,7 @@ static inline bool overlap(const log_event *a, const log_event *b) {
 void weir_journal_add(journal *j, log_action action, const request *r) {
     log_event event = event_of(action, r);
     uint64_t ns = read_clock(CLOCK_REALTIME);
-    spin_acquire(&j->lock);
+    lock(j);
     for (pending_free *p = j->pending; p && action == LOG_ALLOCATE; p = p->next) {
         if (!p->written && overlap(&p->event, &event)) {
             write_row(j, &p->event, ns);
@@ -50,7 +72,7 @@ void weir_journal_add(journal *j, log_action action, const request *r) {
 
 void weir_journal_begin_free(journal *j, const request *r, pending_free *p) {
     *p = (pending_free){.event = event_of(LOG_FREE, r)};
-    spin_acquire(&j->lock);
+    lock(j);
     p->next = j->pending;
     j->pending = p;
     spin_release(&j->lock);
@@ -59,7 +81,7 @@ void weir_journal_begin_free(journal *j, const request *r, pending_free *p) {
 /* The journal may be closed as soon as the lock is released. */
 void weir_journal_end_free(journal *j, pending_free *p, bool happened) {
     uint64_t ns = read_clock(CLOCK_REALTIME);
-    spin_acquire(&j->lock);
+    lock(j);
     pending_free **link = &j->pending;
     while (*link != p) {
         link = &(*link)->next;
@@ -72,7 +94,7 @@ void weir_journal_end_free(journal *j, pending_free *p, bool happened) {
 }
 
 weir_status weir_journal_flush(journal *j) {
-    spin_acquire(&j->lock);
+    lock(j);
     weir_status status = weir_log_flush(j->log);
     spin_release(&j->lock);
     return status;
@@ -82,7 +104,7 @@ weir_status weir_journal_flush(journal *j) {
 static void finish_at_exit(void *state, bool last) {
     (void)last;
     journal *j = state;
-    spin_acquire(&j->lock);
+    lock(j);
     weir_log_write_each_row(j->log);
     spin_release(&j->lock);
 }
@@ -106,7 +128,7 @@ weir_status weir_journal_open(const char *path, bool flush_each_line, journal **
 }
 
 static bool has_pending_frees(journal *j) {
-    spin_acquire(&j->lock);
+    lock(j);
     bool any = j->pending != NULL;
     spin_release(&j->lock);
     return any;

@@ -2,20 +2,23 @@
  * Memory that a library has freed may still be read by any stream, so no fence can free it for
  * another lane. Only a wait for the whole device can. A miss that would grow the pool by much makes
  * that wait by choice, under three rules:
- *  - It is bounded, since a running kernel may be waiting for this very thread. It goes on in the
- *    background, and a later miss gets the memory.
- *  - It is only brief for the memory of the same library, whose own allocator would not wait.
+ *  - It is bounded, since a running kernel may be waiting for this very thread. One for another
+ *    library's memory goes on in the background, and a later miss gets that.
+ *  - It is only brief for the memory of the same library, whose own allocator would not wait. If
+ *    that is not enough, the streams overlap, and each needs its own: taking it would only scatter
+ *    their ranges. So the next try comes when the pool has doubled.
  *  - Waits are rationed. Lanes that keep taking each other's memory end up with their own.
  */
 #include "resources/pool/pool.h"
 #include "src/clock.h"
 
 enum {
-    /* "Much" is this part of what the pool holds. */
+    /* "Much" is this part of what the pool holds: of any memory, and of other libraries'. */
     HELD_PARTS = 8,
+    HELD_PARTS_IF_FOREIGN = 32,
     LARGEST_RANGES = 64,
-    /* A wait for another stream costs their overlap, which may take 1 part in this many. */
-    OVERLAP_PARTS = 50,
+    /* Waits that cost streams their overlap may take this part of the time, and so may moves. */
+    TIME_PARTS = 50,
 };
 
 #define LEAST_STAKE_BYTES (64 * MIB)
@@ -112,14 +115,26 @@ void weir_libraries_poll(pool *p) {
     marks_passed(p, 0);
 }
 
-static weir_status wait_for(pool *p, stake s, size_t much, bool *passed) {
-    bool is_patient = s.foreign >= much;
+static bool is_much(const pool *p, size_t bytes, size_t parts) {
+    return bytes >= max_of(LEAST_STAKE_BYTES, p->held_bytes / parts);
+}
+
+static bool streams_may_take_turns(pool *p) {
+    p->held_at_overlap = p->held_bytes < p->held_at_overlap ? 0 : p->held_at_overlap; /* A trim. */
+    return !p->marked_devices && p->held_bytes >= 2 * p->held_at_overlap;
+}
+
+static weir_status wait_for(pool *p, stake s, bool is_patient, bool *passed) {
     if (!p->marked_devices && !start_marks(p)) {
         *passed = is_patient;
         return is_patient ? weir_pool_wait_for_devices(p) : WEIR_OK;
     }
     uint64_t patience = min_of(s.foreign / MIB * PATIENCE_PER_GIB_NS / 1024, MOST_PATIENCE_NS);
     *passed = marks_passed(p, is_patient ? patience : BRIEF_NS);
+    if (!*passed && !is_patient) {
+        p->held_at_overlap = p->held_bytes;
+        p->marked_devices = 0;
+    }
     return WEIR_OK;
 }
 
@@ -129,20 +144,40 @@ weir_status weir_libraries_reclaim(pool *p, bool *reclaimed) {
     bool passed = p->has_libraries;
     for (int round = 0; round < 2 && passed; round++) {
         uint64_t began = now_ns();
-        size_t much = max_of(LEAST_STAKE_BYTES, p->held_bytes / HELD_PARTS);
         stake s = stake_of(p);
-        if (s.all < much || p->waits_paid_at > began + MOST_DEBT_NS ||
-            (p->marked_devices && s.foreign < much)) {
+        bool is_patient = is_much(p, s.foreign, HELD_PARTS_IF_FOREIGN);
+        if (p->waits_paid_at > began + MOST_DEBT_NS ||
+            !(is_patient || (is_much(p, s.all, HELD_PARTS) && streams_may_take_turns(p)))) {
             break;
         }
         p->streams_lag = true; /* What a lane takes beyond its need costs another wait. */
-        TRY(wait_for(p, s, much, &passed));
+        TRY(wait_for(p, s, is_patient, &passed));
         *reclaimed = *reclaimed || passed;
+        p->libraries_share |= passed && is_patient;
+        bool takes_turns = passed && s.same_stream >= s.all / 2;
+        if (takes_turns) {
+            weir_pool_gather_idle(p); /* In one heap, blocks fit as if there were one library. */
+        }
         uint64_t ended = now_ns();
-        bool cost_overlap = !passed || s.same_stream < s.all / 2;
         p->waits_paid_at = max_of(p->waits_paid_at, ended) +
                            (GAP_FOR_A_GIB_NS * 1024 / (s.all / MIB)) +
-                           (cost_overlap ? min_of((ended - began) * OVERLAP_PARTS, SECOND_NS) : 0);
+                           (takes_turns ? 0 : min_of((ended - began) * TIME_PARTS, SECOND_NS));
     }
     return WEIR_OK;
+}
+
+/* Blocks that outlive a library's turn drift through the shared range, until a large one finds no
+ * gap. Idle pages then move to where the pool grows. */
+weir_status weir_libraries_give_back(pool *p, size_t need, const heap_block *anchors[2]) {
+    if (!p->libraries_share || !is_much(p, need, HELD_PARTS_IF_FOREIGN)) {
+        return WEIR_OK;
+    }
+    uint64_t began = now_ns();
+    if (began < p->moves_paid_at ||
+        weir_pool_returnable(p, p->entered->passed, anchors, need) < need / 2) {
+        return WEIR_OK;
+    }
+    weir_status status = weir_pool_evict(p, need, anchors);
+    p->moves_paid_at = began + ((now_ns() - began) * TIME_PARTS);
+    return status;
 }

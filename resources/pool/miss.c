@@ -129,7 +129,9 @@ weir_status weir_pool_provide(pool *p, want w, size_t bytes, const weir_stream *
         return refuse(p, bytes);
     }
     const heap_block *anchors[2] = {0};
-    bool has_room = p->supply->need(p, w, anchors) <= room;
+    size_t need = p->supply->need(p, w, anchors);
+    bool has_room = need <= room;
+    TRY(has_room ? weir_libraries_give_back(p, need, anchors) : WEIR_OK);
     weir_status status = has_room ? p->supply->grow(p, w, room, range) : WEIR_OUT_OF_MEMORY;
     if (status == WEIR_OUT_OF_MEMORY) {
         status = squeeze(p, w, stream, has_room, range);

@@ -156,6 +156,9 @@ struct pool {
     atomic_bool has_libraries;
     uint64_t marked_devices; /**< A bit for each device whose mark is under way. */
     uint64_t marks[DRIVER_MAX_DEVICES];
+    size_t held_at_overlap; /**< When a brief wait for the device last ran out. */
+    bool libraries_share;   /**< One has waited for the memory of another. */
+    uint64_t moves_paid_at; /**< As the next, for the pages that it chose to move. */
     uint64_t waits_paid_at; /**< The time at which the waits that it chose to make are paid for. */
 
     uint64_t lanes_made;
@@ -296,6 +299,8 @@ weir_status weir_pool_wait_for_devices(pool *p);
 
 /** Notes the end of a wait that an earlier miss started and gave up on. */
 void weir_libraries_poll(pool *p);
+/** Comes before a growth by `need` bytes, and may give as many idle ones back. */
+weir_status weir_libraries_give_back(pool *p, size_t need, const heap_block *anchors[2]);
 /** Waits for the device, for a while, if that would spare much growth. Says whether it did. */
 weir_status weir_libraries_reclaim(pool *p, bool *reclaimed);
 

@@ -367,7 +367,8 @@ static weir_status stream_write_word(weir_stream stream, uintptr_t address, uint
 
 static weir_status stream_wait_word(weir_stream stream, uintptr_t address, uint32_t value) {
     (void)stream;
-    while ((int32_t)(*(_Atomic uint32_t *)address - value) < 0) {
+    const _Atomic uint32_t *word = (const _Atomic uint32_t *)address;
+    while ((int32_t)(atomic_load(word) - value) < 0) {
         sleep_ns(MILLISECOND_NS);
     }
     return WEIR_OK;

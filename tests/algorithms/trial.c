@@ -51,9 +51,10 @@ void *download_at(const void *array, size_t count, size_t size, const char *file
         assert_ok(weir_copy(plainly(), from, bytes + ((size_t)2 * GUARD), host));
     } else {
         /* A waiting call's writes must be there already. The last ones are the likeliest to lag. */
-        for (size_t i = bytes + ((size_t)2 * GUARD); i-- > 0;) {
-            host[i] = ((const volatile uint8_t *)from)[i];
-        }
+        size_t all = bytes + ((size_t)2 * GUARD);
+        size_t tail = min_of(all, (size_t)4 * GUARD);
+        memcpy(host + all - tail, from + all - tail, tail);
+        memcpy(host, from, all - tail);
     }
     for (size_t i = 0; i < GUARD; i++) {
         if (host[i] != POISON || host[GUARD + bytes + i] != POISON) {

@@ -60,8 +60,7 @@ typedef struct lane {
     struct lane *next;                               /**< In `pool.lanes`. Never changes. */
 
     _Alignas(CACHE_LINES_APART) spin_lock lock;
-    bool fast;   /**< The fast path may use it. */
-    bool paused; /**< It would be fast, but the pool is over its limit or a fence is wanted. */
+    bool fast; /**< The fast path may use it. */
     lane_kind kind;
     uint64_t share;    /**< Unfenced granules above which a free considers a fence. */
     size_t rest_bytes; /**< So does a free that leaves less than this live. */
@@ -69,6 +68,7 @@ typedef struct lane {
     size_t high_bytes; /**< The most that was live since the last count. */
     uint64_t allocations, frees;
     uint8_t library; /**< Whose blocks it serves, or 0. A library's lane records no fence. */
+    bool paused;     /**< It would be fast, but the pool is over its limit or a fence is wanted. */
     heap heap;
 
     uint64_t passed; /**< Frees of this epoch and before are idle. */

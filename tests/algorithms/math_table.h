@@ -20,7 +20,7 @@
     X(scalbnf(x, 2)) X(scalbln(x, 9L)) X(scalblnf(x, -9L)) X(pow(x, 2))                           \
     X(frexp(x, &n)) X(isfinite(1.0 * x) ? n : 0) X(frexpf(x, &n)) X(modf(x, &whole)) X(whole)     \
     X(modff(x, &whole_f)) X(whole_f) X(remquo(x, y, &n)) X(remquof(x, y, &n))                     \
-    X(x && fabs(x) < 1e30 ? ilogb(x) + ilogbf(x) : 0)                                             \
+    X((float)x && fabs(x) < 1e30 ? ilogb(x) + ilogbf(x) : 0)                                          \
     X(fabs(x) < 1e15 ? lrint(x) + lrintf(x) + llrint(x) + llrintf(x) : 0)                         \
     X(fabs(x) < 1e15 ? lround(x) + lroundf(x) + llround(x) + llroundf(x) : 0)                     \
     X(!!isnan(x * 1.0F)) X(!!isinf(x * 1.0F)) X(!!isfinite(x * 1.0F)) X(!!isnormal(x * 1.0F))     \

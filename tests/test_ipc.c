@@ -32,7 +32,9 @@ TEST(an_importer_follows_the_exporters_work) {
         assert_ptr_not_equal(p, q);
         rig_expect(streams[1], q, sizes[i], 1);
         rig_write(streams[1], q, sizes[i], 2);
+        assert_ok(weir_ipc_verify(q));
         assert_ok(weir_ipc_close(q));
+        assert_fails(weir_ipc_verify(q), WEIR_FOREIGN_POINTER, "not an open import");
         rig_expect(streams[0], p, sizes[i], 2);
         assert_ok(weir_free(pool, p, sizes[i], streams[0]));
         assert_no_faults();

@@ -33,10 +33,17 @@ WEIR_API weir_status weir_ipc_export(weir_resource *resource, const void *ptr, s
 /**
  * Maps an exported range for the device of `stream`, and makes `stream` wait for the exporter's
  * work. The host does not wait for that work. `bytes` may be NULL.
- * If the exporter dies first, the stream goes on, and weir_ipc_close() says so.
+ * If the exporter dies first, the stream goes on, and weir_ipc_verify() and weir_ipc_close() say
+ * so.
  */
 WEIR_API weir_status weir_ipc_import(const weir_ipc_handle *handle, weir_stream stream, void **ptr,
                                      size_t *bytes);
+
+/**
+ * Returns WEIR_IO_ERROR if the exporter died before its work on an imported block had finished.
+ * The answer is final once the stream of the import has been waited for.
+ */
+WEIR_API weir_status weir_ipc_verify(const void *ptr);
 
 /**
  * Waits for the importing device, and then unmaps what weir_ipc_import() gave. So all writes to it

@@ -160,6 +160,37 @@ weir_status weir_ipc_import(const weir_ipc_handle *handle, weir_stream stream, v
     return WEIR_OK;
 }
 
+/* With the lock held. */
+static weir_status find_open(const void *ptr, import **found) {
+    uintptr_t key = (uintptr_t)ptr;
+    import *const *node = (import *const *)tfind(&key, &imports, weir_wire_compare_numbers);
+    if (!node || (*node)->closing) {
+        return FAIL(WEIR_FOREIGN_POINTER, "%p is not an open import", ptr);
+    }
+    *found = *node;
+    return WEIR_OK;
+}
+
+static weir_status verify(const import *i) {
+    if (weir_contact_abandoned(i->exporter, i->ticket)) {
+        return FAIL(WEIR_IO_ERROR,
+                    "the exporter died before its work on the block at %p had finished, so what "
+                    "is read from it may be wrong",
+                    (void *)i->ptr);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_ipc_verify(const void *ptr) {
+    REQUIRE_RUNNING();
+    import *i = NULL;
+    pthread_mutex_lock(&lock);
+    weir_status status = find_open(ptr, &i);
+    status = status == WEIR_OK ? verify(i) : status;
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
 static weir_status close_later(request *r) {
     return weir_ipc_close(r->ptr);
 }
@@ -171,33 +202,26 @@ weir_status weir_ipc_close(void *ptr) {
     if (weir_driver.in_callback && weir_driver.in_callback()) {
         return weir_postpone(close_later, &(request){.ptr = ptr});
     }
-    uintptr_t key = (uintptr_t)ptr;
+    import *i = NULL;
     pthread_mutex_lock(&lock);
-    import *const *node = (import *const *)tfind(&key, &imports, weir_wire_compare_numbers);
-    import *i = node && !(*node)->closing ? *node : NULL;
-    if (i) {
+    weir_status status = find_open(ptr, &i);
+    if (status == WEIR_OK) {
         i->closing = true;
     }
     pthread_mutex_unlock(&lock);
-    if (!i) {
-        return FAIL(WEIR_FOREIGN_POINTER, "%p is not an open import", ptr);
-    }
+    TRY(status);
 
     /* Unmapping waits for nothing, and any stream may have used the range. */
-    weir_status status = weir_driver.device_wait(i->device);
+    status = weir_driver.device_wait(i->device);
     status = status == WEIR_OK ? unmap_pieces(i) : status;
     pthread_mutex_lock(&lock);
     i->closing = false;
     if (status == WEIR_OK) {
-        tdelete(&key, &imports, weir_wire_compare_numbers);
+        tdelete(i, &imports, weir_wire_compare_numbers);
     }
     pthread_mutex_unlock(&lock);
     TRY(status);
-    bool abandoned = weir_contact_abandoned(i->exporter, i->ticket);
+    status = verify(i);
     dismantle(i);
-    return abandoned ? FAIL(WEIR_IO_ERROR,
-                            "the exporter died before its work on the block at %p had finished, so "
-                            "what was read from it may be wrong",
-                            ptr)
-                     : WEIR_OK;
+    return status;
 }

@@ -63,7 +63,7 @@ class Endings(ScriptTest):
                 weir.use_in_cupy()
                 a = cupy.zeros(MIB)
                 a.fill(1), torch.cuda._sleep(1), weir.share(a)
-                torch.cuda._sleep(10**9 * (100 if sys.argv[2] == "killed" else 2))
+                torch.cuda._sleep(10**9 * (2 if sys.argv[2] == "ends" else 100))
                 a.fill(3)
                 pipe.send(weir.share(a))
                 pipe.recv()
@@ -74,14 +74,22 @@ class Endings(ScriptTest):
                 ours, theirs = multiprocessing.Pipe()
                 child = multiprocessing.get_context("spawn").Process(target=export, args=(theirs,))
                 child.start()
-                a = cupy.asarray(ours.recv().open())
-                child.kill() if sys.argv[2] == "killed" else ours.send("end")
-                child.join()
-                print(a.sum().item() / MIB)
+                message = ours.recv()
+                end = (lambda: ours.send("end")) if sys.argv[2] == "ends" else child.kill
+                if sys.argv[2] == "killed in open":
+                    threading.Timer(1, end).start()
+                    expect.assertRaisesRegex(weir.Error, "exporter died", message.open)
+                    sys.exit()
+                with cupy.cuda.Stream(non_blocking=True) as stream:
+                    a = cupy.asarray(message.open(stream.ptr))
+                    end()
+                    child.join()
+                    print(a.sum().item() / MIB)
                 del a
         """
         self.assertEqual(self.run_script(script, "ends").stdout, "3.0\n")
-        self.assertIn("exporter", self.run_script(script, "killed").stderr)
+        self.assertIn("exporter died", self.run_script(script, "killed").stderr)
+        self.run_script(script, "killed in open")
 
 
 main()

@@ -36,29 +36,97 @@ subdir('resources')
 subdir('policies')
 
 # Link-time optimization makes the fast path one function, from the entry point to the heap.
-# The objects keep machine code too, so that any linker can use a static library.
+# The objects keep machine code too, for the tests that link them.
 lto = get_option('optimization') in ['2', '3'] ? ['-flto=auto', '-ffat-lto-objects'] : []
 lto = cc.has_multi_arguments(lto + ['-Werror']) ? lto : []
 
-library_sources = src_sources + resource_sources + policy_sources + kernel_sources
-libweir = library(
-  'weir',
-  library_sources + kernel_objects,
-  c_args: ['-DWEIR_VERSION="@0@"'.format(meson.project_version())] + lto,
-  # The library has exit and fork handlers, so it must stay loaded.
-  link_args: lto + ['-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
-  include_directories: private_includes,
-  dependencies: [cuda_runtime, threads],
-  gnu_symbol_visibility: 'hidden',
-  soversion: soversion,
-  install: true,
-  kwargs: wheel ? {'install_dir': package_folder} : {'version': meson.project_version()},
-)
+memory_sources = src_sources + resource_sources
+algorithm_sources = policy_sources + kernel_sources
+library_options = {
+  'include_directories': private_includes,
+  'gnu_symbol_visibility': 'hidden',
+}
+version_arguments = ['-DWEIR_VERSION="@0@"'.format(meson.project_version())]
+memory_dependencies = [cuda_headers, threads, dependency('dl')]
+
+# The memory library needs no CUDA runtime, and the algorithms' library stands on it.
+if get_option('default_library') != 'shared'
+  memory_objects = static_library(
+    'memory_objects',
+    memory_sources,
+    c_args: version_arguments,
+    dependencies: memory_dependencies,
+    kwargs: library_options,
+  )
+  # As one object, so that a program gets the part that makes the default resource, which
+  # nothing calls by name.
+  memory_object = custom_target(
+    input: memory_objects.extract_all_objects(recursive: false),
+    output: 'memory.o',
+    command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@', '@INPUT@'],
+  )
+  libweir_memory = static_library(
+    'weir-memory',
+    memory_object,
+    dependencies: memory_dependencies,
+    install: true,
+  )
+  libweir = static_library(
+    'weir',
+    algorithm_sources + kernel_objects + memory_object,
+    dependencies: [cuda_runtime, threads],
+    install: true,
+    kwargs: library_options,
+  )
+  libraries = [libweir]
+endif
+if get_option('default_library') != 'static'
+  # Both have exit and fork handlers, so they must stay loaded.
+  shared_arguments = lto + ['-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete', '-Wl,-Bsymbolic']
+  shared_options = library_options + {
+    'c_args': version_arguments + lto,
+    'link_args': shared_arguments,
+    'install': true,
+    'install_dir': wheel ? package_folder : get_option('libdir'),
+  }
+  libweir_memory = shared_library(
+    'weir-memory',
+    memory_sources,
+    dependencies: memory_dependencies,
+    soversion: soversion,
+    kwargs: shared_options,
+  )
+  # It is libweir.so.0 alone. libweir.so is a linker script, which gives -lweir both libraries.
+  libweir = shared_library(
+    'weir',
+    algorithm_sources + kernel_objects,
+    name_suffix: 'so.' + soversion,
+    link_with: libweir_memory,
+    dependencies: [cuda_runtime, threads],
+    install_rpath: '$ORIGIN',
+    install_tag: 'runtime',
+    kwargs: shared_options,
+  )
+  configure_file(
+    input: 'packaging/libweir.so.in',
+    output: 'libweir.so',
+    configuration: {'SOVERSION': soversion},
+    install_dir: get_option('libdir'),
+    install_tag: 'devel',
+  )
+  libraries = [libweir, libweir_memory]
+endif
 weir = declare_dependency(
-  link_with: libweir,
+  link_with: libraries,
   include_directories: public_includes,
   dependencies: threads,
 )
+weir_memory = declare_dependency(
+  link_with: libweir_memory,
+  include_directories: public_includes,
+  dependencies: threads,
+)
+meson.override_dependency('weir-memory', weir_memory)
 meson.override_dependency('weir', weir)
 subdir('packaging')
 

@@ -1,18 +1,22 @@
 /*
  * bench_allocators MODULE VARIANT LOAD...
  * Plays each load on a new allocator, once cold and then warm, and prints a JSON object a load.
+ * With "busy-" before a load, its streams always have work queued.
  */
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include <weir/weir.h>
+#include <cuda_runtime_api.h>
 
+#include "benchmarks/harness.h"
 #include "benchmarks/loads.h"
-#include "benchmarks/subject.h"
+#include "src/numbers.h"
 #include "tools/player.h"
 
-enum { LEAST_PASSES = 4, MOST_PASSES = 41 };
+enum { LEAST_PASSES = 4, MOST_PASSES = 41, CALLS_PER_STRETCH = 256, SCRATCH_BYTES = 512 << 20 };
+
+#define BUSY "busy-"
 
 #define ENOUGH_NS 2e8
 
@@ -22,13 +26,27 @@ typedef struct runner {
     script script;
     size_t setup;
     player player;
-    bool played;
+    bool is_busy, played;
 } runner;
 
-static size_t free_bytes(void) {
-    weir_device_info info = {0};
-    weir_get_device_info(0, &info);
-    return info.free_bytes;
+/* Work for busy streams: each stretch of calls is followed by a longer one of clearing this. */
+static void *scratch;
+
+static bool play_on_busy_streams(player *p) {
+    const script *s = p->script;
+    bool played = true;
+    while (played && p->done < s->count) {
+        cudaMemsetAsync(scratch, 0, SCRATCH_BYTES, p->streams[s->steps[p->done].stream]);
+        played = player_advance(p, min_of(p->done + CALLS_PER_STRETCH, s->count));
+    }
+    return played;
+}
+
+static bool play_timed_part(runner *r) {
+    if (r->is_busy) {
+        return play_on_busy_streams(&r->player);
+    }
+    return r->setup ? player_advance(&r->player, r->script.count) : player_play(&r->player);
 }
 
 static void *play(void *argument) {
@@ -36,8 +54,7 @@ static void *play(void *argument) {
     r->played = player_advance(&r->player, r->setup);
     r->player.ns = 0;
     pthread_barrier_wait(r->start);
-    r->played = r->played &&
-                (r->setup ? player_advance(&r->player, r->script.count) : player_play(&r->player));
+    r->played = r->played && play_timed_part(r);
     return NULL;
 }
 
@@ -72,7 +89,7 @@ static void measure(const subject *s, const char *variant, runner *runners, unsi
             exit(EXIT_FAILURE);
         }
     }
-    size_t before = free_bytes();
+    size_t before = card_free_bytes();
     if (!s->create(variant, &target)) {
         exit(EXIT_FAILURE);
     }
@@ -81,25 +98,24 @@ static void measure(const subject *s, const char *variant, runner *runners, unsi
     }
     double ns = pass(runners, threads);
     printf("{\"live_bytes\": %llu, \"cold_ns\": %.1f, \"held_bytes\": %zu, \"ns\": [",
-           (unsigned long long)runners->script.summary.peak_live_bytes, ns, before - free_bytes());
+           (unsigned long long)runners->script.summary.peak_live_bytes, ns,
+           before - card_free_bytes());
     double start = now_ns();
     for (int i = 0;
          ns >= 0 && i < MOST_PASSES && (i < LEAST_PASSES || now_ns() - start < ENOUGH_NS); i++) {
         ns = pass(runners, threads);
         printf("%s%.1f", i ? ", " : "", ns);
     }
-    printf("], \"warm_held_bytes\": %zu, \"fitted\": %s}\n", before - free_bytes(),
+    printf("], \"warm_held_bytes\": %zu, \"fitted\": %s}\n", before - card_free_bytes(),
            ns >= 0 ? "true" : "false");
     fflush(stdout);
     s->destroy(target);
 }
 
 int main(int argc, char **argv) {
-    void *module = argc > 3 ? dlopen(argv[1], RTLD_NOW) : NULL;
-    const subject *s = module ? dlsym(module, "benchmark_subject") : NULL;
-    if (!s) {
-        fprintf(stderr, "%s\n",
-                argc > 3 ? dlerror() : "usage: bench_allocators MODULE VARIANT LOAD...");
+    const subject *s = load_subject(argc, argv, "bench_allocators MODULE VARIANT LOAD...");
+    if (cudaMalloc(&scratch, SCRATCH_BYTES) != cudaSuccess ||
+        cudaMemset(scratch, 0, SCRATCH_BYTES) != cudaSuccess) {
         return EXIT_FAILURE;
     }
     for (int load = 3; load < argc; load++) {
@@ -107,7 +123,9 @@ int main(int argc, char **argv) {
         unsigned threads = load_is_threaded(argv[load]) ? LOAD_THREADS : 1;
         for (unsigned i = 0; i < threads; i++) {
             problem why;
-            if (!load_make(argv[load], i, &runners[i].script, &runners[i].setup, &why)) {
+            runners[i].is_busy = strncmp(argv[load], BUSY, strlen(BUSY)) == 0;
+            const char *name = argv[load] + (runners[i].is_busy ? strlen(BUSY) : 0);
+            if (!load_make(name, i, &runners[i].script, &runners[i].setup, &why)) {
                 fprintf(stderr, "%s: %s\n", argv[load], why.text);
                 return EXIT_FAILURE;
             }

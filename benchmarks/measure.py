@@ -37,6 +37,12 @@ SUBJECTS = {
     ),
 }
 
+# RMM's pool starts empty here, since these measure what is held and how it is taken.
+SHAPE_SUBJECTS = {
+    **{name: SUBJECTS[name] for name in ["weir", "cudaMallocAsync", "torch", "torch-expandable"]},
+    "rmm-pool": Subject("rmm", "growing"),
+}
+
 # Both sides build each from the same text. A log goes to a file in {folder}.
 STACKS = {
     "logging": "logging path={folder}/log.csv pool",
@@ -90,10 +96,14 @@ def module_of(build: Path, subject: Subject) -> Path:
 
 
 def run_allocator(
-    build: Path, subject: Subject, loads: list[str], patience: float
+    build: Path,
+    subject: Subject,
+    loads: list[str],
+    patience: float,
+    program: str = "bench_allocators",
 ) -> dict[str, Record]:
     """Each load that gave a result. After one that did not, a new process goes on."""
-    command = [str(build / "bench_allocators"), str(module_of(build, subject)), subject.variant]
+    command = [str(build / program), str(module_of(build, subject)), subject.variant]
     results: dict[str, Record] = {}
     while loads:
         print(f"{subject.module} {subject.variant}: {len(loads)} loads", file=sys.stderr)

@@ -3,8 +3,9 @@ executable(
   'bench_allocators',
   'allocators.c',
   'loads.c',
-  dependencies: [log_tools, weir, maths, dependency('dl')],
+  dependencies: [log_tools, weir, maths, cuda_runtime],
 )
+executable('bench_shapes', 'shapes.c', dependencies: [log_tools, weir, cuda_runtime])
 executable('bench_room', 'room.c', dependencies: [log_tools, weir])
 executable('bench_start', 'start.c', include_directories: private_includes, dependencies: weir)
 executable('bench_ipc', 'ipc.c', include_directories: private_includes, dependencies: [weir, cuda_runtime])

@@ -11,7 +11,16 @@ import time
 from pathlib import Path
 
 import tables
-from measure import STACKS, SUBJECTS, Record, Subject, module_of, records, run_allocator
+from measure import (
+    SHAPE_SUBJECTS,
+    STACKS,
+    SUBJECTS,
+    Record,
+    Subject,
+    module_of,
+    records,
+    run_allocator,
+)
 from packages import folder_of
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -28,9 +37,22 @@ LOADS = [
 ]
 OWN_LOADS = ["holes-100", "holes-100k"]
 STACK_LOADS = ["pairs", "pairs-24MiB", "other-stream", "random-1k", "threads-pairs"]
-PARTS = ["allocators", "stacks", "room", "algorithms", "processes", "frameworks"]
+SHAPES = {
+    "MiB held after a trim": ["survivors-512B", "survivors-4MiB"],
+    "jobs' memory held": ["jobs-new-streams", "jobs-new-threads", "jobs-stream-pool"],
+    "ms": ["take-60GiB", "give-60GiB", "take-600x32MiB", "give-600x32MiB"],
+    "ns per call": [
+        "blocks-10k",
+        "blocks-100k",
+        "recorded-1k",
+        "recorded-10k",
+        "streams-1k",
+        "streams-10k",
+    ],
+}
+PARTS = ["allocators", "shapes", "stacks", "room", "algorithms", "processes", "frameworks"]
 FRAMEWORK_PACKAGES = ["cupy", "numba", "rmm", "torch", "torchvision", "transformers"]
-ROOM_FACTOR = 1.02
+ROOM_FACTORS = [1.01, 1.02]
 STARTS = 7
 PATIENT_SECONDS = 120
 
@@ -52,23 +74,37 @@ def parse_arguments() -> argparse.Namespace:
 
 def compare_allocators(options: argparse.Namespace, logs: list[str], report: Record) -> None:
     results = {}
+    busy = [f"busy-{log}" for log in logs]
     for name in options.allocator or SUBJECTS:
         if module_of(options.build / "benchmarks", SUBJECTS[name]).exists():
-            loads = logs + LOADS + (OWN_LOADS if name.startswith("weir") else [])
+            loads = logs + busy + LOADS + (OWN_LOADS if name.startswith("weir") else [])
             results[name] = run_allocator(
                 options.build / "benchmarks", SUBJECTS[name], loads, options.timeout
             )
         else:
             report["skipped"].append(name)
-    report["loads"] = tables.compare_loads(results, logs + LOADS + OWN_LOADS)
+    report["loads"] = tables.compare_loads(results, logs + busy + LOADS + OWN_LOADS)
     tables.print_times(report["loads"], list(results))
-    speedups = [report["loads"][log].get("speedup", {}).get("weir") for log in logs]
-    if all(speedups):
-        report["trace_speedup"] = {
-            key: statistics.geometric_mean(found[key] for found in speedups) for key in speedups[0]
-        }
-        print(f"\nGeometric mean on the traces: {tables.show_ratio(report['trace_speedup'])}")
+    for streams, traces in {"idle": logs, "busy": busy}.items():
+        speedups = [report["loads"][log].get("speedup", {}).get("weir") for log in traces]
+        if all(speedups):
+            mean = report[f"trace_speedup_{streams}"] = {
+                key: statistics.geometric_mean(found[key] for found in speedups)
+                for key in speedups[0]
+            }
+            print(f"\nGeometric mean on the traces, {streams} streams: {tables.show_ratio(mean)}")
     tables.print_first_passes({log: report["loads"][log] for log in logs}, list(results))
+
+
+def compare_shapes(options: argparse.Namespace, report: Record) -> None:
+    build = options.build / "benchmarks"
+    shapes = [shape for group in SHAPES.values() for shape in group]
+    report["shapes"] = {
+        name: run_allocator(build, subject, shapes, options.timeout, "bench_shapes")
+        for name, subject in SHAPE_SUBJECTS.items()
+        if name in (options.allocator or SUBJECTS) and module_of(build, subject).exists()
+    }
+    tables.print_shapes(SHAPES, report["shapes"])
 
 
 def compare_stack(options: argparse.Namespace, text: str, loads: list[str]) -> Record:
@@ -91,12 +127,14 @@ def compare_stacks(options: argparse.Namespace, logs: list[str], report: Record)
 
 
 def measure_room(options: argparse.Namespace, logs: list[str], report: Record) -> None:
-    command = [str(options.build / "benchmarks/bench_room"), str(ROOM_FACTOR), *logs]
-    found = records(command, {}, PATIENT_SECONDS)
-    if len(found) != 2 * len(logs):
-        sys.exit("bench_room failed")
-    report["room"] = {log: found[2 * i : 2 * i + 2] for i, log in enumerate(logs)}
-    tables.print_room(ROOM_FACTOR, report["room"])
+    report["room"] = {}
+    for factor in ROOM_FACTORS:
+        command = [str(options.build / "benchmarks/bench_room"), str(factor), *logs]
+        found = records(command, {}, PATIENT_SECONDS)
+        if len(found) != 3 * len(logs):
+            sys.exit("bench_room failed")
+        report["room"][factor] = {log: found[3 * i : 3 * i + 3] for i, log in enumerate(logs)}
+        tables.print_room(factor, report["room"][factor])
 
 
 def compare_algorithms(options: argparse.Namespace, report: Record) -> None:
@@ -151,6 +189,8 @@ def main() -> None:
     parts = options.part or PARTS
     if "allocators" in parts:
         compare_allocators(options, logs, report)
+    if "shapes" in parts:
+        compare_shapes(options, report)
     if "stacks" in parts:
         compare_stacks(options, logs, report)
     if "room" in parts:

@@ -19,7 +19,7 @@ def show_ratio(found: Record | None) -> str:
 
 
 def short_name(load: str) -> str:
-    return Path(load).name.split(".")[0]
+    return Path(load).name.split(".")[0] + (", busy" if load.startswith("busy-") else "")
 
 
 def print_table(title: str, heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -93,13 +93,22 @@ def print_first_passes(traces: dict[str, Record], names: list[str]) -> None:
     print_table(title, ["trace", *names], rows)
 
 
+def print_shapes(shapes: dict[str, list[str]], results: dict[str, Record]) -> None:
+    rows = [
+        [shape, unit, *[f"{r[shape]['value']:g}" if shape in r else "-" for r in results.values()]]
+        for unit, group in shapes.items()
+        for shape in group
+    ]
+    print_table("Other shapes of program (- is no result)", ["shape", "unit", *results], rows)
+
+
 def print_room(factor: float, room: dict[str, list[Record]]) -> None:
     rows = [
-        [short_name(load), *[f"{r['seconds']:.3f}" if r["fitted"] else "no fit" for r in pair]]
-        for load, pair in room.items()
+        [short_name(load), *[f"{r['seconds']:.3f}" if r["fitted"] else "no fit" for r in plays]]
+        for load, plays in room.items()
     ]
     title = f"Seconds for a whole cold replay on weir's pool, in {factor} times peak live bytes"
-    print_table(title, ["trace", "under max_bytes", "on a full card"], rows)
+    print_table(title, ["trace", "under max_bytes", "on a full card", "limited after a pass"], rows)
 
 
 def print_algorithms(found: list[Record]) -> None:

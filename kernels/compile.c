@@ -14,7 +14,8 @@
 // clang-format off
 #define NVRTC_CALLS(X)                                                                         \
     X(nvrtcCreateProgram) X(nvrtcCompileProgram) X(nvrtcDestroyProgram) X(nvrtcGetErrorString) \
-    X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+    X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)   \
+    X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs)
 // clang-format on
 
 enum { MOST_HEADERS = 16 };
@@ -56,9 +57,27 @@ static weir_status fail_with_log(nvrtcProgram program, nvrtcResult result) {
     return status;
 }
 
+/* The GPU's own architecture if NVRTC knows it, and else the newest one before that. */
+static int closest_architecture(int architecture) {
+    enum { MOST = 128 };
+    int known[MOST];
+    int count = 0;
+    int closest = 0;
+    if (nvrtc.nvrtcGetNumSupportedArchs(&count) == NVRTC_SUCCESS && count <= MOST &&
+        nvrtc.nvrtcGetSupportedArchs(known) == NVRTC_SUCCESS) {
+        for (int i = 0; i < count; i++) {
+            closest = known[i] <= architecture && known[i] > closest ? known[i] : closest;
+        }
+    }
+    return closest ? closest : architecture;
+}
+
+/* For a GPU that is newer than NVRTC the result is PTX, which the driver compiles in turn. */
 static weir_status run_compiler(nvrtcProgram program, int architecture, char **code) {
     char target[32];
-    (void)snprintf(target, sizeof target, "-arch=sm_%d", architecture);
+    int closest = closest_architecture(architecture);
+    bool native = closest == architecture;
+    (void)snprintf(target, sizeof target, "-arch=%s_%d", native ? "sm" : "compute", closest);
     /* C++20 has C's designated initializers. The diagnostics are for jumps past an initializer
      * and for narrowing, which C allows.
      */
@@ -72,7 +91,9 @@ static weir_status run_compiler(nvrtcProgram program, int architecture, char **c
     size_t size = 0;
     nvrtcResult result =
         nvrtc.nvrtcCompileProgram(program, sizeof options / sizeof *options, options);
-    result = result == NVRTC_SUCCESS ? nvrtc.nvrtcGetCUBINSize(program, &size) : result;
+    result = result == NVRTC_SUCCESS
+                 ? (native ? nvrtc.nvrtcGetCUBINSize : nvrtc.nvrtcGetPTXSize)(program, &size)
+                 : result;
     if (result != NVRTC_SUCCESS) {
         return fail_with_log(program, result);
     }
@@ -80,7 +101,7 @@ static weir_status run_compiler(nvrtcProgram program, int architecture, char **c
     if (!*code) {
         return FAIL_HOST_MEMORY();
     }
-    nvrtc.nvrtcGetCUBIN(program, *code);
+    (native ? nvrtc.nvrtcGetCUBIN : nvrtc.nvrtcGetPTX)(program, *code);
     return WEIR_OK;
 }
 

@@ -43,6 +43,9 @@ weir_status weir_kernel_launch(const void *function, kernel_grid grid, weir_stre
 
 weir_status weir_kernel_clear(void *ptr, size_t bytes, weir_stream stream);
 
+/** Starts the CUDA runtime that launches the kernels. A failure shows at the first launch. */
+void weir_kernels_start(void);
+
 /** Loads every prebuilt kernel onto the current device. */
 weir_status weir_kernels_preload(void);
 

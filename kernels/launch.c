@@ -14,9 +14,18 @@ weir_status weir_kernel_check(int cuda_error, const char *what) {
                     "this build of weir has no kernels for this GPU and driver; it needs Turing or "
                     "later, and a gpu_arch that names the GPU");
     }
+    if (cuda_error == cudaErrorInsufficientDriver) {
+        return FAIL(WEIR_NO_DEVICE, "weir's algorithms need an NVIDIA driver for CUDA %d",
+                    CUDART_VERSION / 1000);
+    }
     return weir_fail(cuda_error == cudaErrorMemoryAllocation ? WEIR_OUT_OF_MEMORY
                                                              : WEIR_DRIVER_ERROR,
                      "%s failed: %s", what, cudaGetErrorString((cudaError_t)cuda_error));
+}
+
+void weir_kernels_start(void) {
+    int count = 0;
+    cudaGetDeviceCount(&count);
 }
 
 weir_status weir_kernel_launch(const void *function, kernel_grid grid, weir_stream stream,

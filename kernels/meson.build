@@ -34,6 +34,10 @@ nvcc_command = [
   '-I' + meson.project_source_root() / 'include',
 ]
 nvcc_compile = nvcc_command + ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
+if get_option('kernels_from') != ''
+  nvcc_compile = [python, files('reuse.py'), get_option('kernels_from'), meson.project_build_root()]
+  nvcc_compile += ['@OUTPUT@', '@DEPFILE@']
+endif
 
 generate = [python, files('generate.py')]
 cuda_sources = [files('radix.cu')]

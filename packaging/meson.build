@@ -1,7 +1,16 @@
 install_subdir('../include/weir', install_dir: get_option('includedir'), install_tag: 'devel')
-import('pkgconfig').generate(
-  libweir,
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(
+  name: 'weir',
   description: 'Stream-ordered GPU memory resources, and algorithms under an execution policy',
+  libraries: ['-L${libdir}', '-lweir'],
+  libraries_private: [cuda_runtime, threads],
+)
+pkgconfig.generate(
+  name: 'weir-memory',
+  description: 'Stream-ordered GPU memory resources, with no CUDA runtime',
+  libraries: ['-L${libdir}', '-lweir-memory'],
+  libraries_private: [threads, dependency('dl')],
 )
 foreach name : ['weir-config.cmake', 'weir-config-version.cmake']
   configure_file(

@@ -1,5 +1,12 @@
 #include "policies/call.h"
 
+#include "kernels/kernels.h"
+
+/* The runtime then has its exit handler in place before weir's own, and so outlasts it. */
+__attribute__((constructor(101))) static void start_runtime_with_driver(void) {
+    weir_driver_on_start = weir_kernels_start;
+}
+
 weir_status weir_call_begin(call *c, weir_policy policy, bool result_on_host) {
     *c = (call){.policy = policy, .waits = !policy.nosync || result_on_host};
     TRY(weir_driver_start());
@@ -33,7 +40,7 @@ static bool reaches(int device, int owner) {
 static bool is_in_own_pool(const call *c, const void *ptr) {
     const weir_resource *r =
         c->policy.resource ? c->policy.resource : weir_default_so_far(c->device);
-    return r && r->device == c->device && (uintptr_t)ptr - r->reserved_start < r->reserved_bytes;
+    return r && r->device == c->device && r->ranges && own_ranges_contain(r->ranges, ptr);
 }
 
 weir_status weir_call_check(call *c, const void *ptr, size_t alignment, const char *name,

@@ -3,6 +3,7 @@
 #include <sys/random.h>
 
 #include "policies/job.h"
+#include "src/reclaim.h"
 
 /* Beyond this, counting the blocks costs more than the stream wait that it would save. */
 enum { MOST_COUNTED_BLOCKS = 768, BLOCKS_PER_MULTIPROCESSOR = 4 };
@@ -53,12 +54,16 @@ weir_status weir_job_launch_function(job *j, const void *function, kernel_grid g
     bool counts =
         c->waits && turn != LAUNCH_EARLY && !only_result && grid.blocks <= MOST_COUNTED_BLOCKS;
     if (!c->lease.words && (posts_result || counts)) {
-        TRY(weir_mailbox_lease(c->device, &c->lease));
+        weir_status leased = WEIR_OK;
+        WITH_RECLAIM(leased, c->device, weir_mailbox_lease(c->device, &c->lease));
+        TRY(leased);
     }
     j->a.mailbox = c->lease.words;
     j->a.serial = c->lease.serial;
     j->a.ticket = (short)(counts ? c->lease.ticket : KERNEL_NO_TICKET);
-    TRY(weir_kernel_launch(function, grid, c->policy.stream, &j->a));
+    weir_status status = WEIR_OK;
+    WITH_RECLAIM(status, c->device, weir_kernel_launch(function, grid, c->policy.stream, &j->a));
+    TRY(status);
     c->queued = true;
     c->polls = counts || only_result;
     c->lease.expects_done = counts;
@@ -71,7 +76,9 @@ weir_status weir_job_launch(job *j, const kernel_name *name, size_t blocks, laun
         operators.at[i] = j->ops[i] ? j->ops[i]->definition : NULL;
     }
     found_kernel found;
-    TRY(weir_kernel_find(name, operators, j->call.device, &found));
+    weir_status status = WEIR_OK;
+    WITH_RECLAIM(status, j->call.device, weir_kernel_find(name, operators, j->call.device, &found));
+    TRY(status);
     j->a.flags |= found.may_write ? KERNEL_SYSTEM_FENCE : 0;
     /* A waiting call's first launch has, as a rule, nothing before it. */
     bool overlaps = found.may_overlap && j->call.identity.mode == STREAM_PLAIN &&

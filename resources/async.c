@@ -4,18 +4,24 @@
 #include <weir/direct.h>
 
 #include "resources/ledger.h"
+#include "src/numbers.h"
+#include "src/reclaim.h"
 
 typedef struct async {
+    reclaimer reclaimer;
     driver_pool pool;
-    int device;
     bool borrowed;
 } async;
 
 static weir_status async_allocate(void *state, size_t bytes, size_t alignment, weir_stream stream,
                                   void **ptr) {
     (void)alignment;
-    return ledger_explain(weir_driver.async_alloc(((async *)state)->pool, bytes, stream, ptr),
-                          "async", bytes);
+    async *a = state;
+    weir_status status = weir_driver.async_alloc(a->pool, bytes, stream, ptr);
+    if (status == WEIR_OUT_OF_MEMORY) {
+        weir_note_own_shortage(&a->reclaimer, bytes);
+    }
+    return ledger_explain(status, "async", bytes);
 }
 
 static weir_status async_free(void *state, void *ptr, size_t bytes, size_t alignment,
@@ -32,12 +38,24 @@ static weir_status async_held(void *state, bool reset_peak, size_t *held, size_t
     return weir_driver.async_held(((async *)state)->pool, reset_peak, held, peak);
 }
 
+static size_t give_back(reclaimer *self, size_t bytes) {
+    async *a = CONTAINER_OF(self, async, reclaimer);
+    size_t before = 0;
+    size_t after = 0;
+    size_t peak = 0;
+    bool trimmed = async_held(a, false, &before, &peak) == WEIR_OK &&
+                   async_trim(a, excess(before, bytes)) == WEIR_OK &&
+                   async_held(a, false, &after, &peak) == WEIR_OK;
+    return trimmed ? excess(before, after) : 0;
+}
+
 static void async_destroy(void *state) {
     async *a = state;
+    weir_reclaimer_remove(&a->reclaimer);
     if (!a->borrowed) {
         /* CUDA allows pending frees here, but driver 580 can crash on them
          * while other threads destroy their streams. */
-        weir_driver.device_wait(a->device);
+        weir_driver.device_wait(a->reclaimer.device);
         weir_driver.async_destroy(a->pool);
     }
     free(state);
@@ -53,7 +71,8 @@ weir_status weir_async_create_sized(size_t options_size, const weir_async_option
     if (!a) {
         return FAIL_HOST_MEMORY();
     }
-    *a = (async){chosen.cuda_pool, device, chosen.cuda_pool != NULL};
+    *a = (async){
+        {.give_back = give_back, .device = device}, chosen.cuda_pool, chosen.cuda_pool != NULL};
     weir_status status =
         a->borrowed ? WEIR_OK : weir_driver.async_create(device, chosen.max_bytes, &a->pool);
     if (status != WEIR_OK) {
@@ -73,6 +92,8 @@ weir_status weir_async_create_sized(size_t options_size, const weir_async_option
                                 resource);
     if (status != WEIR_OK) {
         async_destroy(a);
+    } else if (!a->borrowed) {
+        weir_reclaimer_add(&a->reclaimer);
     }
     return status;
 }

@@ -2,6 +2,7 @@
 #include <weir/direct.h>
 
 #include "resources/ledger.h"
+#include "src/reclaim.h"
 
 static weir_status cuda_allocate(void *state, size_t bytes, size_t alignment, weir_stream stream,
                                  void **ptr) {
@@ -9,7 +10,8 @@ static weir_status cuda_allocate(void *state, size_t bytes, size_t alignment, we
     int device = (int)(intptr_t)state;
     weir_status status = weir_driver.device_alloc(device, bytes, ptr);
     size_t free_bytes = 0;
-    if (status == WEIR_OUT_OF_MEMORY && weir_driver.free_bytes(device, &free_bytes) == WEIR_OK) {
+    if (status == WEIR_OUT_OF_MEMORY && weir_device_free_bytes(device, &free_bytes) == WEIR_OK) {
+        weir_note_shortage(status, device, bytes);
         return FAIL(status, "device %d has no room for %zu bytes: %zu of its %zu are free", device,
                     bytes, free_bytes, weir_driver_facts[device].total_bytes);
     }

@@ -3,12 +3,15 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "resources/uses.h"
+#include "resources/order/fences.h"
+#include "resources/order/uses.h"
+#include "src/map.h"
+#include "src/reclaim.h"
 
-enum { FIRST_BUCKETS = 64, RECENT_FREES = 256 };
+enum { RECENT_FREES = 256 };
 
 typedef struct entry {
-    struct entry *next;
+    struct entry *next; /* At the same address. After a reset a dead block and a new one may be. */
     void *ptr;
     void *base; /* What the source returned; `ptr` may lie above it, for alignment. */
     size_t bytes, alignment;
@@ -17,51 +20,47 @@ typedef struct entry {
     stream_use *uses;
     stream_use origin; /* The stream that allocated it. */
     /* Behind the allocation, which may itself be behind other work on the same memory. */
-    driver_event ready;
-    uint64_t ready_context;
+    fence_queue ready;
 } entry;
+
+typedef struct slot {
+    map_entry base;
+    entry *first;
+} slot;
 
 typedef struct ledger {
     weir_resource base;
     ledger_source source;
     pthread_mutex_t lock; /* Guards what follows. Never held while the source runs. */
-    entry **buckets;
-    size_t bucket_count;
-    size_t promised_bytes; /* Live, or being allocated. */
+    map by_address;
+    size_t promised_bytes, promised_blocks; /* Live, or being allocated or freed. */
     weir_stats stats;
     void *recent[RECENT_FREES]; /* Tells a double free from a foreign pointer. */
     size_t recent_count;
-    entry *spares; /* Unused entries, which keep their events. */
+    event_cache events; /* It has a lock of its own. */
 } ledger;
 
-static entry **bucket_for(const ledger *l, const void *ptr) {
-    return &l->buckets[(((uintptr_t)ptr * UINT64_C(0x9E3779B97F4A7C15)) >> 32) &
-                       (l->bucket_count - 1)];
+static entry *first_at(const ledger *l, const void *ptr) {
+    const slot *found = (const slot *)map_find(&l->by_address, (uintptr_t)ptr);
+    return found ? found->first : NULL;
 }
 
+/* The map has room for every promised block. */
 static void link_entry(ledger *l, entry *e) {
-    entry **bucket = bucket_for(l, e->ptr);
-    e->next = *bucket;
-    *bucket = e;
+    e->next = first_at(l, e->ptr);
+    ((slot *)map_put(&l->by_address, (uintptr_t)e->ptr, 0))->first = e;
 }
 
-/* If host memory is short, the chains just get longer. */
-static void grow_table(ledger *l) {
-    entry **old = l->buckets;
-    size_t old_count = l->bucket_count;
-    entry **buckets = (entry **)calloc(2 * old_count, sizeof *buckets);
-    if (!buckets) {
-        return;
+static void unlink_entry(ledger *l, const entry *e) {
+    slot *s = (slot *)map_find(&l->by_address, (uintptr_t)e->ptr);
+    entry **link = &s->first;
+    while (*link != e) {
+        link = &(*link)->next;
     }
-    l->buckets = buckets;
-    l->bucket_count = 2 * old_count;
-    for (size_t i = 0; i < old_count; i++) {
-        for (entry *e = old[i], *next = NULL; e; e = next) {
-            next = e->next;
-            link_entry(l, e);
-        }
+    *link = e->next;
+    if (!s->first) {
+        map_remove(&l->by_address, &s->base);
     }
-    free((void *)old);
 }
 
 static weir_status fail_not_live(const ledger *l, void *ptr) {
@@ -74,16 +73,13 @@ static weir_status fail_not_live(const ledger *l, void *ptr) {
                 l->source.name);
 }
 
-/* After a reset a dead block and a new one may share an address, so all entries get a look. */
-static entry **find(const ledger *l, const request *r, weir_status *status) {
+static entry *find(const ledger *l, const request *r, weir_status *status) {
     const entry *near_miss = NULL;
-    for (entry **link = bucket_for(l, r->ptr); *link; link = &(*link)->next) {
-        if ((*link)->ptr == r->ptr) {
-            if (block_matches((*link)->mark, (*link)->bytes, r)) {
-                return link;
-            }
-            near_miss = *link;
+    for (entry *e = first_at(l, r->ptr); e; e = e->next) {
+        if (block_matches(e->mark, e->bytes, r)) {
+            return e;
         }
+        near_miss = e;
     }
     *status = near_miss ? weir_fail_mismatch(near_miss->mark, near_miss->bytes, r)
                         : fail_not_live(l, r->ptr);
@@ -97,8 +93,11 @@ static size_t padding_of(const ledger *l, const entry *e) {
 
 static weir_status source_allocate(ledger *l, entry *e, weir_stream stream) {
     size_t padding = padding_of(l, e);
-    TRY(l->source.table.allocate(l->source.state, e->bytes + padding, e->alignment - padding,
-                                 stream, &e->base));
+    weir_reclaim_nest(1);
+    weir_status status = l->source.table.allocate(l->source.state, e->bytes + padding,
+                                                  e->alignment - padding, stream, &e->base);
+    weir_reclaim_nest(-1);
+    TRY(status);
     e->ptr = padding ? (char *)e->base + (-(uintptr_t)e->base & (e->alignment - 1)) : e->base;
     return WEIR_OK;
 }
@@ -113,8 +112,10 @@ static weir_status source_free(ledger *l, const entry *e, weir_stream stream) {
 static weir_status open_stream(const ledger *l, const request *r, weir_stream *stream) {
     *stream = r->stream;
     if (r->order != ORDER_STREAM) {
-        return l->source.ignores_streams ? WEIR_OK
-                                         : weir_driver.stream_create(l->base.device, stream);
+        return l->source.ignores_streams
+                   ? WEIR_OK
+                   : weir_note_shortage(weir_driver.stream_create(l->base.device, stream),
+                                        l->base.device, 0);
     }
     if (l->base.flags & WEIR_CAPTURE_SAFE) {
         return WEIR_OK;
@@ -142,31 +143,16 @@ static weir_status check_new_block(const ledger *l, const request *r, const entr
                                                                 : WEIR_OK;
 }
 
-static bool has_event(const entry *e) {
-    return e->ready && e->ready_context == weir_driver.context_id(e->origin.device);
-}
-
-static void destroy_event(entry *e) {
-    if (has_event(e)) {
-        weir_driver.event_destroy(e->ready);
-    }
-    e->ready = NULL;
-}
-
 static bool is_stream_ordered(const ledger *l, const entry *e) {
     return !l->source.ignores_streams && e->origin.identity.mode == STREAM_PLAIN;
 }
 
-static weir_status record_allocation(entry *e, weir_stream stream) {
-    int device = 0;
-    TRY(weir_driver.stream_device(stream, &device));
-    if (device != e->origin.device || !has_event(e)) {
-        destroy_event(e);
-        e->origin.device = device;
-        TRY(weir_driver.event_create(device, &e->ready));
-        e->ready_context = weir_driver.context_id(device);
-    }
-    return weir_driver.event_record(e->ready, stream);
+/* Starts a queue with one fence, behind all that is on the stream now. */
+static weir_status record_fence(ledger *l, weir_stream stream, fence_queue *q) {
+    *q = (fence_queue){.cache = &l->events};
+    weir_events_find_resets(&l->events);
+    TRY(weir_driver.stream_device(stream, &q->device));
+    return weir_fences_record(q, stream, 1);
 }
 
 static weir_status obtain(ledger *l, const request *r, entry *e) {
@@ -181,7 +167,7 @@ static weir_status obtain(ledger *l, const request *r, entry *e) {
     if (status == WEIR_OK) {
         status = check_new_block(l, r, e, stream);
         if (status == WEIR_OK && is_stream_ordered(l, e)) {
-            status = record_allocation(e, stream);
+            status = record_fence(l, stream, &e->ready);
         }
         if (status != WEIR_OK && e->base) {
             source_free(l, e, stream);
@@ -196,14 +182,16 @@ static weir_status promise(ledger *l, size_t bytes) {
     pthread_mutex_lock(&l->lock);
     size_t live = l->promised_bytes;
     bool fits = !l->source.max_bytes || bytes <= l->source.max_bytes - live;
-    l->promised_bytes += fits ? bytes : 0;
+    bool has_slot = fits && map_reserve(&l->by_address, l->promised_blocks);
+    l->promised_bytes += has_slot ? bytes : 0;
+    l->promised_blocks += has_slot;
     pthread_mutex_unlock(&l->lock);
     if (!fits) {
         return FAIL(WEIR_OUT_OF_MEMORY,
                     "the %s resource has no room for %zu bytes: %zu are live, and the limit is %zu",
                     l->source.name, bytes, live, l->source.max_bytes);
     }
-    return WEIR_OK;
+    return has_slot ? WEIR_OK : FAIL_HOST_MEMORY();
 }
 
 static void enter_block(ledger *l, entry *e, weir_resource *owner) {
@@ -215,70 +203,54 @@ static void enter_block(ledger *l, entry *e, weir_resource *owner) {
     if (stats->live_bytes > stats->peak_live_bytes) {
         stats->peak_live_bytes = stats->live_bytes;
     }
-    if (++stats->live_blocks > l->bucket_count) {
-        grow_table(l);
-    }
+    stats->live_blocks++;
 }
 
-static entry *new_entry(ledger *l, const request *r) {
-    pthread_mutex_lock(&l->lock);
-    entry *e = l->spares;
-    l->spares = e ? e->next : NULL;
-    pthread_mutex_unlock(&l->lock);
-    e = e ? e : calloc(1, sizeof *e);
+/* With the lock held: undoes promise(), and frees the entry if there is one. */
+static void drop_entry(ledger *l, entry *e, size_t bytes) {
+    l->promised_bytes -= bytes;
+    l->promised_blocks--;
     if (e) {
-        *e = (entry){.bytes = r->bytes,
-                     .alignment = r->alignment,
-                     .origin.device = e->origin.device,
-                     .ready = e->ready,
-                     .ready_context = e->ready_context};
-    }
-    return e;
-}
-
-static void keep_entry(ledger *l, entry *e) {
-    if (e) {
-        e->next = l->spares;
-        l->spares = e;
+        weir_fences_clear(&e->ready);
+        weir_uses_free(e->uses);
+        free(e);
     }
 }
 
 static weir_status ledger_allocate(weir_resource *self, request *r) {
     ledger *l = (ledger *)self;
     TRY(promise(l, r->bytes));
-    entry *e = new_entry(l, r);
+    entry *e = malloc(sizeof *e);
+    if (e) {
+        *e = (entry){.bytes = r->bytes, .alignment = r->alignment};
+    }
     weir_status status = e ? obtain(l, r, e) : FAIL_HOST_MEMORY();
     pthread_mutex_lock(&l->lock);
     if (status == WEIR_OK) {
         r->ptr = e->ptr;
         enter_block(l, e, r->owner);
     } else {
-        l->promised_bytes -= r->bytes;
-        keep_entry(l, e);
+        drop_entry(l, e, r->bytes);
     }
     pthread_mutex_unlock(&l->lock);
     return status;
 }
 
-static weir_status follow(weir_stream stream, const stream_use *use) {
+static weir_status follow(ledger *l, weir_stream stream, const stream_use *use) {
     stream_identity now;
     TRY(weir_driver.identify(use->stream, &now));
     if (!weir_use_is_same_stream(use, now)) {
         return weir_driver.device_wait(use->device);
     }
-    driver_event event = NULL;
-    TRY(weir_driver.event_create(use->device, &event));
-    weir_status status = weir_driver.event_record(event, use->stream);
-    if (status == WEIR_OK) {
-        status = weir_driver.stream_wait_event(stream, event);
-    }
-    weir_driver.event_destroy(event);
+    fence_queue q;
+    weir_status status = record_fence(l, use->stream, &q);
+    status = status == WEIR_OK ? weir_fences_make_stream_wait(&q, stream) : status;
+    weir_fences_clear(&q);
     return status;
 }
 
 /* Puts `stream` behind all other work that may use the block. */
-static weir_status order_free(const ledger *l, const request *r, const entry *e,
-                              weir_stream stream) {
+static weir_status order_free(ledger *l, const request *r, const entry *e, weir_stream stream) {
     bool must_be_idle = l->source.ignores_streams && (l->base.flags & WEIR_HOST_VISIBLE);
     if (r->order == ORDER_DETACHED && (must_be_idle || !l->source.ignores_streams)) {
         TRY(weir_driver.device_wait(l->base.device));
@@ -291,20 +263,23 @@ static weir_status order_free(const ledger *l, const request *r, const entry *e,
     }
     for (const stream_use *use = e->uses; use; use = use->next) {
         bool waits = l->source.ignores_streams || r->late;
-        TRY(waits ? weir_driver.device_wait(use->device) : follow(stream, use));
+        TRY(waits ? weir_driver.device_wait(use->device) : follow(l, stream, use));
     }
     return WEIR_OK;
 }
 
 /* A program that never used the block may free it on any stream, with no wait for the first. */
-static weir_status follow_allocation(const ledger *l, const entry *e, weir_stream stream) {
+static weir_status follow_allocation(ledger *l, const entry *e, weir_stream stream) {
     stream_identity now;
     if (!is_stream_ordered(l, e)) {
         return WEIR_OK;
     }
     TRY(weir_driver.identify(stream, &now));
-    bool is_elsewhere = now.mode == STREAM_PLAIN && now.id != e->origin.identity.id;
-    return is_elsewhere && has_event(e) ? weir_driver.stream_wait_event(stream, e->ready) : WEIR_OK;
+    if (now.mode != STREAM_PLAIN || now.id == e->origin.identity.id) {
+        return WEIR_OK;
+    }
+    weir_events_find_resets(&l->events);
+    return weir_fences_make_stream_wait(&e->ready, stream);
 }
 
 static weir_status aim_at_origin(request *r, const stream_use *origin) {
@@ -343,12 +318,11 @@ static weir_status ledger_free(weir_resource *self, request *r) {
     REQUIRE_NO_CALLBACK();
     weir_status status = WEIR_OK;
     pthread_mutex_lock(&l->lock);
-    entry **link = find(l, r, &status);
-    entry *e = link ? *link : NULL;
+    entry *e = find(l, r, &status);
     if (e) {
         /* Out of the table, the block needs a reference of its own to keep the stack alive. */
         resource_pin(&e->mark, r->owner);
-        *link = e->next;
+        unlink_entry(l, e);
         l->recent[l->recent_count++ % RECENT_FREES] = e->ptr;
     }
     pthread_mutex_unlock(&l->lock);
@@ -359,13 +333,11 @@ static weir_status ledger_free(weir_resource *self, request *r) {
     status = give_back(l, r, e);
     pthread_mutex_lock(&l->lock);
     if (status == WEIR_OK) {
-        l->promised_bytes -= e->bytes;
         l->stats.live_bytes -= e->bytes;
         l->stats.live_blocks--;
         r->bytes = e->bytes;
         r->unpins = true;
-        weir_uses_free(e->uses);
-        keep_entry(l, e);
+        drop_entry(l, e, e->bytes);
     } else {
         link_entry(l, e);
     }
@@ -377,9 +349,9 @@ static weir_status ledger_size(weir_resource *self, request *r) {
     ledger *l = (ledger *)self;
     weir_status status = WEIR_OK;
     pthread_mutex_lock(&l->lock);
-    entry **link = find(l, r, &status);
-    if (link) {
-        r->bytes = (*link)->bytes;
+    entry *e = find(l, r, &status);
+    if (e) {
+        r->bytes = e->bytes;
     }
     pthread_mutex_unlock(&l->lock);
     return status;
@@ -398,9 +370,9 @@ static weir_status ledger_record_stream(weir_resource *self, request *r) {
     TRY(weir_use_create(r->stream, &use));
     weir_status status = WEIR_OK;
     pthread_mutex_lock(&l->lock);
-    entry **link = find(l, r, &status);
-    if (link) {
-        weir_uses_add(&(*link)->uses, use);
+    entry *e = find(l, r, &status);
+    if (e) {
+        weir_uses_add(&e->uses, use);
     } else {
         weir_uses_free(use);
     }
@@ -432,8 +404,9 @@ static weir_status ledger_trim(weir_resource *self, size_t keep_bytes) {
 static void ledger_pin(weir_resource *self, weir_resource *owner) {
     ledger *l = (ledger *)self;
     pthread_mutex_lock(&l->lock);
-    for (size_t i = 0; i < l->bucket_count; i++) {
-        for (entry *e = l->buckets[i]; e; e = e->next) {
+    for (size_t i = 0; i < l->by_address.capacity; i++) {
+        const slot *s = (const slot *)map_slot(&l->by_address, i);
+        for (entry *e = s->base.used ? s->first : NULL; e; e = e->next) {
             resource_pin(&e->mark, owner);
         }
     }
@@ -445,13 +418,9 @@ static weir_status ledger_destroy(weir_resource *self) {
     if (l->source.table.destroy) {
         l->source.table.destroy(l->source.state);
     }
-    for (entry *e = l->spares, *next = NULL; e; e = next) {
-        next = e->next;
-        destroy_event(e);
-        free(e);
-    }
+    weir_events_destroy(&l->events);
     pthread_mutex_destroy(&l->lock);
-    free((void *)l->buckets);
+    map_destroy(&l->by_address);
     free(l);
     return WEIR_OK;
 }
@@ -467,18 +436,14 @@ weir_status weir_ledger_create(const ledger_source *source, weir_resource **reso
                                      .trim = ledger_trim,
                                      .pin = ledger_pin};
     ledger *l = calloc(1, sizeof *l);
-    entry **buckets = (entry **)calloc(FIRST_BUCKETS, sizeof *buckets);
-    if (!l || !buckets) {
-        free(l);
-        free((void *)buckets);
+    if (!l) {
         return FAIL_HOST_MEMORY();
     }
     weir_resource_init(&l->base, &ops, source->upstream);
     l->base.device = source->device;
     l->base.flags = (uint32_t)source->table.flags;
     l->source = *source;
-    l->buckets = buckets;
-    l->bucket_count = FIRST_BUCKETS;
+    l->by_address.extra_bytes = sizeof(slot) - sizeof(map_entry);
     pthread_mutex_init(&l->lock, NULL);
     *resource = &l->base;
     return WEIR_OK;

@@ -41,6 +41,10 @@ static weir_status create(shared_kind kind, size_t options_size, const weir_cuda
                     "device %d cannot reach ordinary host memory; use pinned or managed memory",
                     source.device);
     }
+    /* There the CPU would crash on touching managed memory while any kernel runs. */
+    if (kind == SHARED_MANAGED && !weir_driver_facts[source.device].shares_managed) {
+        kind = SHARED_PINNED;
+    }
     source.state = (void *)(((intptr_t)kind * DRIVER_MAX_DEVICES) + source.device);
     return weir_ledger_create(&source, resource);
 }

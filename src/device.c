@@ -1,6 +1,26 @@
 #include <string.h>
 
 #include "src/driver/driver.h"
+#include "src/numbers.h"
+#include "src/proc.h"
+#include "src/reclaim.h"
+
+weir_status weir_device_free_bytes(int device, size_t *bytes) {
+    TRY(weir_driver.free_bytes(device, bytes));
+    /* On an integrated GPU, CUDA counts the host's file cache as used. */
+    const device_facts *facts = &weir_driver_facts[device];
+    if (facts->integrated) {
+        size_t available = weir_proc_bytes("/proc/meminfo", "MemAvailable:");
+        *bytes = max_of(*bytes, min_of(available, facts->total_bytes));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_device_stream_create(int device, weir_stream *stream) {
+    weir_status status = WEIR_OK;
+    WITH_RECLAIM(status, device, weir_driver.stream_create(device, stream));
+    return status;
+}
 
 weir_status weir_driver_resolve(weir_device device, int *ordinal) {
     TRY(weir_driver_start());
@@ -38,7 +58,7 @@ weir_status weir_get_device_info_sized(size_t info_size, weir_device device,
     TRY(weir_driver_resolve(device, &ordinal));
     weir_device_info found = {.total_bytes = weir_driver_facts[ordinal].total_bytes};
     memcpy(found.name, weir_driver_facts[ordinal].name, sizeof found.name);
-    TRY(weir_driver.free_bytes(ordinal, &found.free_bytes));
+    TRY(weir_device_free_bytes(ordinal, &found.free_bytes));
     weir_write_sized(info, info_size, &found, sizeof found);
     return WEIR_OK;
 }

@@ -16,8 +16,7 @@ void weir_resource_init(weir_resource *self, const resource_ops *ops, weir_resou
     if (upstream) {
         self->device = upstream->device;
         self->flags = upstream->flags;
-        self->reserved_start = upstream->reserved_start;
-        self->reserved_bytes = upstream->reserved_bytes;
+        self->ranges = upstream->ranges;
     }
 }
 

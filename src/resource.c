@@ -3,6 +3,7 @@
 
 #include "src/numbers.h"
 #include "src/postponed.h"
+#include "src/reclaim.h"
 
 weir_status weir_resource_or_default(weir_resource **resource) {
     if (unlikely(!*resource)) {
@@ -27,8 +28,13 @@ static inline weir_status check_size(size_t bytes) {
     return WEIR_OK;
 }
 
-__attribute__((noinline)) static weir_status retry_after_postponed_frees(request *r) {
-    return weir_postponed_wait() ? r->owner->ops->allocate(r->owner, r) : WEIR_OUT_OF_MEMORY;
+__attribute__((noinline)) static weir_status retry_with_more_memory(request *r) {
+    weir_status status =
+        weir_postponed_wait() ? r->owner->ops->allocate(r->owner, r) : WEIR_OUT_OF_MEMORY;
+    while (status == WEIR_OUT_OF_MEMORY && weir_reclaim()) {
+        status = r->owner->ops->allocate(r->owner, r);
+    }
+    return status;
 }
 
 static inline weir_status allocate(request r, void **ptr) {
@@ -43,7 +49,7 @@ static inline weir_status allocate(request r, void **ptr) {
     }
     r.alignment = max_of(r.alignment, WEIR_DEFAULT_ALIGNMENT);
     weir_status status = r.owner->ops->allocate(r.owner, &r);
-    TRY(unlikely(status == WEIR_OUT_OF_MEMORY) ? retry_after_postponed_frees(&r) : status);
+    TRY(unlikely(status == WEIR_OUT_OF_MEMORY) ? retry_with_more_memory(&r) : status);
     *ptr = r.ptr;
     return WEIR_OK;
 }

@@ -33,6 +33,7 @@ typedef struct request {
     weir_stream stream;
     weir_resource *owner;
     uint64_t stream_id;
+    struct region *region; /**< Of the pool below. NULL is its main one. */
     request_order order;
     uint8_t library; /**< A weir_library, or 0 for the program's own calls. */
     bool late;       /**< A postponed free. The handles of its recorded streams may be dead. */
@@ -67,15 +68,40 @@ typedef struct resource_ops {
 /** Beside WEIR_CAPTURE_SAFE and WEIR_HOST_VISIBLE: blocks are whole cudaMalloc allocations. */
 enum { RESOURCE_CUDA_MALLOC = 1 << 16 };
 
+enum { OWN_RANGES = 16 };
+
+/**
+ * Some of the addresses that a pool has reserved for memory of its device. Any thread may read them
+ * without a lock, since each range is one word: its first page, and above that its count of pages.
+ */
+typedef struct own_ranges {
+    _Atomic uint64_t packed[OWN_RANGES];
+} own_ranges;
+
+enum { OWN_RANGE_START_BITS = 40 };
+
+static inline uint64_t own_range_of(uintptr_t address, size_t bytes) {
+    return (address / DRIVER_PAGE) | (bytes / DRIVER_PAGE) << OWN_RANGE_START_BITS;
+}
+
+static inline bool own_ranges_contain(const own_ranges *ranges, const void *ptr) {
+    for (int i = 0; i < OWN_RANGES; i++) {
+        uint64_t packed = atomic_load_explicit(&ranges->packed[i], memory_order_relaxed);
+        uint64_t first = packed % (UINT64_C(1) << OWN_RANGE_START_BITS);
+        if (((uintptr_t)ptr / DRIVER_PAGE) - first < packed >> OWN_RANGE_START_BITS) {
+            return true;
+        }
+    }
+    return false;
+}
+
 struct weir_resource {
     const resource_ops *ops;
     weir_resource *upstream; /**< Referenced, or NULL. */
     _Atomic uint64_t references;
     int device;
     uint32_t flags;
-    /** Addresses that a pool in the stack has reserved for memory of `device`. May be empty. */
-    uintptr_t reserved_start;
-    size_t reserved_bytes;
+    const own_ranges *ranges; /**< Of the pool in the stack, or NULL. */
     weir_resource *next_remains;
     atomic_bool remains;
 };
@@ -115,20 +141,24 @@ void weir_release_quietly(weir_resource *resource);
 /** For a resource that is let go once CUDA is gone, and so can never be destroyed. */
 void weir_resource_leave_standing(weir_resource *resource);
 
+/** Makes a device's first default. resources/ sets this before any code of the program runs. */
+extern weir_status (*weir_default_factory)(int device, weir_resource **resource);
+
 /** A device's default resource, borrowed. */
-weir_status weir_default_of(weir_device device, weir_resource **resource);
+WEIR_INTERNAL weir_status weir_default_of(weir_device device, weir_resource **resource);
 /** The same, or NULL if nothing has needed one yet. */
-weir_resource *weir_default_so_far(int ordinal);
+WEIR_INTERNAL weir_resource *weir_default_so_far(int ordinal);
 
 /** The resource that NULL stands for. */
-weir_status weir_resource_or_default(weir_resource **resource);
+WEIR_INTERNAL weir_status weir_resource_or_default(weir_resource **resource);
 
 /** weir_realloc() for a block that needs this alignment. */
-weir_status weir_resource_realloc(weir_resource *resource, void **ptr, size_t old_bytes,
-                                  size_t new_bytes, size_t alignment, weir_stream stream);
+WEIR_INTERNAL weir_status weir_resource_realloc(weir_resource *resource, void **ptr,
+                                                size_t old_bytes, size_t new_bytes,
+                                                size_t alignment, weir_stream stream);
 
 /** Runs a free that its caller has filled in, owner included. */
-weir_status weir_resource_free(request *r);
+WEIR_INTERNAL weir_status weir_resource_free(request *r);
 
 /** The first layer from `self` down that has this operation. A keeper has all but `flush`. */
 #define RESOURCE_WITH(self, op) resource_with(self, offsetof(resource_ops, op))

@@ -4,6 +4,9 @@
 
 #include <weir/status.h>
 
+/** Exported by the memory library for the algorithms' library alone. It is no part of the API. */
+#define WEIR_INTERNAL __attribute__((visibility("default")))
+
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 
@@ -40,7 +43,7 @@ void weir_failure_save(weir_failure *failure);
 void weir_failure_restore(const weir_failure *failure);
 
 /** `count * size`, or WEIR_OVERFLOW. */
-weir_status weir_count_bytes(size_t count, size_t size, size_t *bytes);
+WEIR_INTERNAL weir_status weir_count_bytes(size_t count, size_t size, size_t *bytes);
 
 /**
  * Copies a caller's struct, which may come from an older or a newer header. Missing fields, and all

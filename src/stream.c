@@ -15,7 +15,7 @@ weir_status weir_stream_create(weir_stream *stream) {
     *stream = NULL;
     int device = 0;
     TRY(weir_driver_resolve(0, &device));
-    return weir_driver.stream_create(device, stream);
+    return weir_device_stream_create(device, stream);
 }
 
 weir_status weir_stream_wait(weir_stream stream) {

@@ -30,7 +30,7 @@ weir_status weir_stream_pool_create_sized(size_t options_size,
         return FAIL_HOST_MEMORY();
     }
     for (; made->count < count; made->count++) {
-        weir_status status = weir_driver.stream_create(device, &made->streams[made->count]);
+        weir_status status = weir_device_stream_create(device, &made->streams[made->count]);
         if (status != WEIR_OK) {
             weir_stream_pool_destroy(made);
             return status;

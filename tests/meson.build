@@ -13,7 +13,7 @@ checking_rig = declare_dependency(
     'rig/checking_memory.c',
     'rig/checking_streams.c',
     kernel_objects,
-    objects: libweir.extract_objects(library_sources),
+    objects: [libweir.extract_objects(algorithm_sources), libweir_memory.extract_objects(memory_sources)],
     dependencies: test_dependencies,
   ),
   link_args: [
@@ -50,9 +50,11 @@ on_both = [
   'memory',
   'ordering',
   'random',
+  'regions',
+  'shapes',
   'soak',
 ]
-foreach name : on_both + ['costs', 'failures', 'heap', 'threads']
+foreach name : on_both + ['costs', 'epochs', 'failures', 'heap', 'lookups', 'machines', 'threads']
   source = 'test_' + name + '.c'
   test(
     name,

@@ -18,6 +18,8 @@ static const stack_recipe recipes[] = {
     {"system max_bytes=1GiB", NEEDS_PAGEABLE},
     {POOL, CAPTURES},
     {"custom " POOL, 0},
+    {"region statistics " POOL, CAPTURES},
+    {"region " POOL " cuda", CAPTURES},
     {POOL " cuda", CAPTURES},
     {POOL " async", CAPTURES},
     {POOL " " PINNED, CAPTURES},
@@ -54,6 +56,13 @@ static bool retry_once(void *state, size_t bytes, uint64_t failures) {
 static weir_status create_top(const char *text, weir_resource **stack) {
     if (strcmp(text, "view") == 0) {
         return weir_async_create(&(weir_async_options){.cuda_pool = rig_cuda_pool()}, stack);
+    }
+    if (strncmp(text, "region ", strlen("region ")) == 0) {
+        weir_resource *pool = NULL;
+        weir_status status = weir_stack_create(strchr(text, ' '), NULL, &pool);
+        status = status == WEIR_OK ? weir_region_create(pool, NULL, stack) : status;
+        weir_release(pool);
+        return status;
     }
     const char *custom = strstr(text, "custom ");
     bool retrying = strncmp(text, "retrying ", strlen("retrying ")) == 0;

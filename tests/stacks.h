@@ -7,7 +7,8 @@
 enum { CAPTURES = 1, ADDS_PEAKS = 2, NEEDS_PAGEABLE = 4, MIGRATES = 8, FILLS_ON_CPU = 16 };
 
 typedef struct stack_recipe {
-    /** Stack text, which may have one of the words "view", "custom" and "retrying" too. */
+    /** Stack text, which may have one of the words "view", "custom", "region" and "retrying" too.
+     */
     const char *text;
     unsigned traits;
 } stack_recipe;

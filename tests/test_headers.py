@@ -100,8 +100,13 @@ class Exports(ProgramTest):
         pinned = set((ROOT / "tests/exports.txt").read_text().split())
         headers = "".join(path.read_text() for path in (ROOT / "include/weir").rglob("*.h"))
         declared = set(re.findall(r"^WEIR_API\s[^(]*?(\w+)\(", headers, re.MULTILINE))
-        symbols = run("nm", "-D", "--defined-only", "--just-symbols", BUILD / "libweir.so").stdout
-        self.assertEqual({name for name in symbols.split() if not name.startswith("__")}, pinned)
+        internal = "".join(path.read_text() for path in (ROOT / "src").rglob("*.h"))
+        shared = set(
+            re.findall(r"^WEIR_INTERNAL\s[^;]*?\b(weir_(?!status\b|resource\b)\w+)", internal, re.M)
+        )
+        libraries = [BUILD / "libweir.so.0", BUILD / "libweir-memory.so.0"]
+        symbols = run("nm", "-D", "--defined-only", "--just-symbols", *libraries).stdout.split()
+        self.assertEqual({name for name in symbols if not name.startswith("__")}, pinned | shared)
         self.assertEqual(declared, pinned)
 
 

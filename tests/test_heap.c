@@ -38,6 +38,12 @@ static void check_range(int index, const heap_block *range) {
 
 static void check_heap(int index) {
     heap *h = &heaps[index];
+    assert_null(weir_heap_check(h));
+    for (uint64_t offset = 0; offset < UNITS; offset += 97) {
+        const heap_block *around = weir_heap_block_around(h, offset, UNITS);
+        assert_int_equal(around != NULL, units[offset].heap == index && units[offset].live);
+        assert_true(!around || offset - around->start < around->size);
+    }
     uint32_t largest = weir_heap_largest(h);
     weir_heap_flush(h);
     uint64_t free_size = 0;
@@ -110,7 +116,7 @@ static void move_old_part(int from, int to) {
 TEST(random_steps_agree_with_the_model) {
     uint64_t seed = setting("WEIR_TEST_SEED", 1);
     heap_block *live[MOST_LIVE] = {0};
-    assert_true(weir_heap_init(&heaps[0]) && weir_heap_init(&heaps[1]));
+    assert_true(weir_heap_init(&heaps[0], 1) && weir_heap_init(&heaps[1], 64));
     weir_heap_insert(&heaps[0], (heap_range){0, ZONE_EDGE, 0}, 0);
     weir_heap_insert(&heaps[0], (heap_range){ZONE_EDGE, UNITS - ZONE_EDGE, 1}, 0);
     for (int step = 0; step < STEPS; step++) {
@@ -139,7 +145,7 @@ TEST(random_steps_agree_with_the_model) {
 
 TEST(a_small_free_leaves_a_large_range_old) {
     heap h;
-    assert_true(weir_heap_init(&h));
+    assert_true(weir_heap_init(&h, 1));
     weir_heap_insert(&h, (heap_range){0, 1000000, 0}, 0);
     heap_block *range = weir_heap_release(&h, weir_heap_alloc(&h, 10, 1), h.epoch);
     assert_int_equal(range->size, 1000000);
@@ -148,8 +154,24 @@ TEST(a_small_free_leaves_a_large_range_old) {
     weir_heap_destroy(&h);
 }
 
+TEST(the_checker_notices_damage) {
+    heap h;
+    assert_true(weir_heap_init(&h, 1));
+    weir_heap_insert(&h, (heap_range){0, 1000, 0}, 0);
+    heap_block *block = weir_heap_alloc(&h, 10, 1);
+    uint32_t *const fields[] = {&block->size, &block->right->size, &h.row_map, &h.class_map[0]};
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        assert_null(weir_heap_check(&h));
+        *fields[i] ^= 1;
+        assert_non_null(weir_heap_check(&h));
+        *fields[i] ^= 1;
+    }
+    weir_heap_destroy(&h);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_steps_agree_with_the_model),
-                                       cmocka_unit_test(a_small_free_leaves_a_large_range_old)};
+                                       cmocka_unit_test(a_small_free_leaves_a_large_range_old),
+                                       cmocka_unit_test(the_checker_notices_damage)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -16,9 +16,14 @@ from manual import ROOT, blocks
 PAGE = [ROOT / "docs/getting-started.md"]
 URL = f"file://{ROOT}"
 QUICK = "gpu_arch=compute_75"
+# .ci/run has compiled the kernels already. The wheel compiles its own in any case.
+KERNELS = f"kernels_from={os.environ.get('KERNELS_FROM', '')}"
 NO_NVCC = os.pathsep.join(
     folder for folder in os.environ["PATH"].split(os.pathsep) if not Path(folder, "nvcc").exists()
 )
+MEMORY_ALONE = """#include <weir/weir.h>
+int main(void) { void *p; return weir_alloc(0, 8, 0, &p) || weir_free(0, p, 8, 0); }
+"""
 
 
 def from_manual(language):
@@ -53,7 +58,7 @@ class Install(unittest.TestCase):
         self.sh(f"git clone {URL} clone; meson setup clone clone/build")
         self.sh("meson dist -C clone/build --no-tests")
         self.sh("tar xf clone/build/meson-dist/*.tar.xz; rm -rf clone")
-        options = f"-D{QUICK} -Ddefault_library=both -Dtests=disabled --libdir=lib"
+        options = f"-D{QUICK} -D{KERNELS} -Ddefault_library=both -Dtests=disabled --libdir=lib"
         self.sh(f"meson setup weir-* build {options} --prefix=$PWD/prefix; meson install -C build")
         self.sh("rm -rf build weir-*")
         self.assertIn("back end: host", self.sh("prefix/bin/weir info"))
@@ -70,6 +75,13 @@ class Install(unittest.TestCase):
         self.sh(f"cc {ROOT}/examples/device_ptr.c $(pkg-config --cflags --libs weir) -o example")
         self.assert_runs("./example", shared=True)
 
+        self.sh("cc first.c -Iprefix/include -Lprefix/lib -lweir -o by-hand")
+        self.assert_runs("./by-hand", shared=True)
+        (self.folder / "memory.c").write_text(MEMORY_ALONE)
+        for static in ["", "--static | sed s/-lweir-memory/-l:libweir-memory.a/"]:
+            self.sh(f"cc memory.c $(pkg-config --cflags --libs weir-memory {static}); ./a.out")
+            self.assertNotIn("libweir.so", self.sh("readelf -d a.out"))
+
         del self.environment["LD_LIBRARY_PATH"]
         for target in ["weir", "static"]:
             text = from_manual("cmake").replace("first weir::weir", f"first weir::{target}")
@@ -83,7 +95,7 @@ class Install(unittest.TestCase):
         (self.folder / "subprojects").mkdir()
         (self.folder / "subprojects/weir.wrap").write_text(from_manual("ini").replace("URL", URL))
         (self.folder / "meson.build").write_text(from_manual("meson"))
-        self.sh(f"meson setup build --wrap-mode=forcefallback -Dweir:{QUICK}")
+        self.sh(f"meson setup build --wrap-mode=forcefallback -Dweir:{QUICK} -Dweir:{KERNELS}")
         for kind in ["shared", "static"]:
             self.sh(f"meson configure build -Ddefault_library={kind}; meson compile -C build")
             self.assert_runs("build/first", shared=kind == "shared")

@@ -322,8 +322,8 @@ TEST(moving_pages_passes_over_busy_ones_and_waits_for_no_other_stream) {
         weir_stream a = streams[0];
         void *blocks[COUNT_OF(sizes)];
         if (!busy) {
-            /* A lane that has used up its credit leaves even large frees unfenced. */
-            for (int i = 0; i < 1000; i++) {
+            /* A lane that is neither eager nor in credit leaves even large frees unfenced. */
+            for (int i = 0; i < 6000; i++) {
                 assert_ok(weir_free(pool, must_alloc(pool, ROOM, a), ROOM, a));
             }
         }

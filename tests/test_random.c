@@ -38,12 +38,15 @@ typedef struct actor {
     char error[600];
 } actor;
 
+enum { USUAL_BITS = 24 };
+static unsigned largest_bits = USUAL_BITS;
+
 static uint64_t below(actor *a, uint64_t bound) {
     return next_random(&a->seed) % bound;
 }
 
 static size_t random_size(actor *a) {
-    return 1 + below(a, (size_t)1 << (below(a, 40) ? below(a, 22) : 24));
+    return 1 + below(a, (size_t)1 << (below(a, 40) ? below(a, 22) : largest_bits));
 }
 
 /* Some calls meet a failing driver. */
@@ -197,6 +200,10 @@ static void use_graph(actor *a) {
     }
 }
 
+static void check_books(actor *a) {
+    worked(a, weir_pool_check(a->shared->pool));
+}
+
 static void step(actor *a) {
     block *b = &a->blocks[below(a, BLOCKS)];
     uint64_t choice = below(a, 4000);
@@ -206,13 +213,15 @@ static void step(actor *a) {
         replace_stream(a);
     } else if (choice < (rig_is_gpu ? 7U : 40U)) {
         stall(a);
-    } else if (choice < 60) {
+    } else if (choice < 50) {
+        check_books(a);
+    } else if (choice < 70) {
         use_graph(a);
     } else if (!b->ptr) {
         allocate(a, b);
     } else if (b->library || choice >= 600) {
         release(a, b);
-    } else if (choice < 70) {
+    } else if (choice < 80) {
         hand_to_thread(a, b);
     } else if (choice < 200) {
         resize(a, b);
@@ -300,11 +309,39 @@ TEST(libraries_near_the_limit) {
     drive(make_pool(160 * MIB), THREADS, true);
 }
 
+/* Huge blocks are beyond the others' sizes, and need a pool with plenty of room. */
+TEST(huge_blocks_among_the_rest) {
+    largest_bits = 30;
+    drive(make_pool(0), 2, true);
+    largest_bits = USUAL_BITS;
+}
+
+TEST(a_region_near_its_limit) {
+    weir_resource *pool = make_pool(GIB);
+    weir_resource *region = NULL;
+    assert_ok(weir_region_create(pool, &(weir_region_options){.max_bytes = 160 * MIB}, &region));
+    weir_release(pool);
+    drive(region, THREADS, true);
+}
+
+TEST(a_pool_that_was_filled_up_front) {
+    weir_resource *pool = NULL;
+    assert_ok(weir_pool_create(
+        NULL, &(weir_pool_options){.initial_bytes = 128 * MIB, .max_bytes = 192 * MIB}, &pool));
+    drive(pool, THREADS, false);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(one_thread_near_the_limit), RIG_TEST(threads_with_room),
-        RIG_TEST(threads_near_the_limit),    RIG_TEST(threads_on_a_pool_over_a_pool),
-        RIG_TEST(libraries_with_room),       RIG_TEST(libraries_near_the_limit),
+        RIG_TEST(one_thread_near_the_limit),
+        RIG_TEST(threads_with_room),
+        RIG_TEST(threads_near_the_limit),
+        RIG_TEST(threads_on_a_pool_over_a_pool),
+        RIG_TEST(libraries_with_room),
+        RIG_TEST(libraries_near_the_limit),
+        RIG_TEST(huge_blocks_among_the_rest),
+        RIG_TEST(a_region_near_its_limit),
+        RIG_TEST(a_pool_that_was_filled_up_front),
     };
     return RUN_ON_RIG(tests);
 }

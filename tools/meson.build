@@ -2,12 +2,12 @@
 log_tools = declare_dependency(
   link_with: static_library(
     'log_tools',
+    'log/array.c',
     'log/clock.c',
     'log/field.c',
     'log/left_out.c',
-  'log/lines.c',
+    'log/lines.c',
     'log/log.c',
-    'log/map.c',
     'log/row.c',
     'log/rows.c',
     'log/source.c',

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tools/log/array.h"
+
 bool script_append(script *s, step next) {
     if (!array_reserve((void *)&s->steps, s->count, sizeof next)) {
         return false;

@@ -24,9 +24,9 @@ static bool create(const char *variant, allocator *made) {
     return ready;
 }
 
-static void destroy(allocator made) {
+static void trim(allocator made) {
     cudaDeviceSynchronize();
     cudaMemPoolTrimTo(made.self, 0);
 }
 
-const subject benchmark_subject = {create, destroy};
+const subject benchmark_subject = {create, trim, trim, NULL};

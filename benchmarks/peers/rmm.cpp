@@ -1,5 +1,5 @@
-/* RMM's pool, arena and binning resources. Each has half of the card up front, and is called
- * through its own type. The bins are those of RMM's own benchmark, 256 KiB to 4 MiB.
+/* RMM's pool, arena and binning resources. Each but the growing pool has half of the card up front,
+ * and is called through its own type. The bins are those of RMM's own benchmark, 256 KiB to 4 MiB.
  * The stacks take the text that weir's take, of which only the first word and the value count. */
 #include <exception>
 #include <string>
@@ -59,6 +59,9 @@ allocator make(std::string_view variant) {
         weir_release(pool);
         return wrap(new cuda::mr::any_resource<cuda::mr::device_accessible>(resource));
     }
+    if (variant == "growing") {
+        return wrap(new mr::pool_memory_resource(mr::cuda_memory_resource{}, 0));
+    }
     if (variant == "arena") {
         return wrap(new mr::arena_memory_resource(mr::cuda_memory_resource{}, bytes));
     }
@@ -96,4 +99,4 @@ void destroy(allocator made) {
 
 } // namespace
 
-const subject benchmark_subject = {create, destroy};
+const subject benchmark_subject = {create, destroy, nullptr, nullptr};

@@ -3,6 +3,7 @@
 #include <exception>
 
 #include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAStream.h>
 
 #include "benchmarks/subject.h"
 
@@ -30,10 +31,21 @@ bool create(const char * /*variant*/, allocator *made) {
     return true;
 }
 
-void destroy(allocator /*made*/) {
+void trim(allocator /*made*/) {
     caching::emptyCache();
+}
+
+bool use_on_two(allocator /*made*/, size_t bytes, weir_stream stream, weir_stream user) {
+    try {
+        c10::cuda::setCurrentCUDAStream(c10::cuda::getStreamFromExternal(stream, 0));
+        const c10::DataPtr block = caching::get()->allocate(bytes);
+        caching::recordStream(block, c10::cuda::getStreamFromExternal(user, 0));
+        return true;
+    } catch (const std::exception &) {
+        return false;
+    }
 }
 
 } // namespace
 
-const subject benchmark_subject = {create, destroy};
+const subject benchmark_subject = {create, trim, trim, use_on_two};

@@ -15,9 +15,20 @@ static bool create(const char *variant, allocator *made) {
     return ready;
 }
 
-static void destroy(allocator made) {
+static void trim(allocator made) {
     weir_trim(made.self, 0);
+}
+
+static void destroy(allocator made) {
+    trim(made);
     weir_release(made.self);
 }
 
-const subject benchmark_subject = {create, destroy};
+static bool use_on_two(allocator made, size_t bytes, weir_stream stream, weir_stream user) {
+    void *ptr = NULL;
+    return weir_alloc(made.self, bytes, stream, &ptr) == WEIR_OK &&
+           weir_record_stream(made.self, ptr, user) == WEIR_OK &&
+           weir_free(made.self, ptr, bytes, stream) == WEIR_OK;
+}
+
+const subject benchmark_subject = {create, destroy, trim, use_on_two};

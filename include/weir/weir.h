@@ -12,6 +12,7 @@
 #include <weir/library.h>
 #include <weir/policy.h>
 #include <weir/pool.h>
+#include <weir/region.h>
 #include <weir/resource.h>
 #include <weir/stack.h>
 #include <weir/statistics.h>

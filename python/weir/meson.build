@@ -20,6 +20,8 @@ python_package = [
     '../native/torch.cpp',
     include_directories: private_includes,
     dependencies: [weir, dependency('dl')],
+    # A process that has imported weir has the algorithms too, for C code that links them.
+    link_args: '-Wl,--no-as-needed,' + libweir.full_path(),
     override_options: ['cpp_std=c++17'],
     limited_api: '3.10',
     install: wheel,

@@ -2,88 +2,48 @@
 
 #include <stdlib.h>
 
-enum { FIRST_CAPACITY = 256 };
+/* A note as the map keeps it. The key is the address, and the value is the size. */
+typedef struct stored_note {
+    map_entry entry;
+    weir_stream stream;
+    const void *origin;
+} stored_note;
 
-static inline size_t count_of(const block_shard *s) {
-    return atomic_load_explicit(&s->count, memory_order_relaxed);
+static inline block_note note_of(const map_entry *entry) {
+    const stored_note *stored = (const stored_note *)entry;
+    return (block_note){(void *)entry->key, entry->value, stored->stream, stored->origin};
 }
 
-static inline void set_count(block_shard *s, size_t count) {
-    atomic_store_explicit(&s->count, count, memory_order_relaxed);
-}
-
-static inline size_t home_of(const block_shard *s, const void *ptr) {
-    return ((uintptr_t)ptr / WEIR_DEFAULT_ALIGNMENT * UINT64_C(0x9E3779B97F4A7C15)) >>
-           (__builtin_clzll(s->capacity) + 1);
-}
-
-/* The slot that holds `wanted`, or else the first empty one, on the way of `ptr`. */
-static inline block_note *probe(const block_shard *s, const void *ptr, const void *wanted) {
-    size_t i = home_of(s, ptr);
-    while (s->notes[i].ptr && s->notes[i].ptr != wanted) {
-        i = (i + 1) & (s->capacity - 1);
-    }
-    return &s->notes[i];
-}
-
-__attribute__((noinline)) static bool grow(block_shard *s) {
-    block_note *old = s->notes;
-    size_t old_capacity = s->capacity;
-    size_t capacity = old ? 2 * old_capacity : FIRST_CAPACITY;
-    block_note *notes = calloc(capacity, sizeof *notes);
-    if (!notes) {
-        return false;
-    }
-    s->notes = notes;
-    s->capacity = capacity;
-    for (size_t i = 0; old && i < old_capacity; i++) {
-        if (old[i].ptr) {
-            *probe(s, old[i].ptr, NULL) = old[i];
-        }
-    }
-    free(old);
-    return true;
-}
-
-/* A note that comes back needs no memory: it may use the half that new ones leave empty. */
+/* A note that comes back needs no memory: it may use the slots that new ones leave empty. */
 static inline bool put(block_shard *s, block_note note, bool comes_back) {
     spin_acquire(&s->lock);
-    size_t count = count_of(s) + 1;
-    bool fits = likely(2 * count <= s->capacity) || grow(s) || (comes_back && count < s->capacity);
+    map *notes = &s->notes;
+    notes->extra_bytes = sizeof(stored_note) - sizeof(map_entry);
+    bool fits = likely(map_reserve(notes, notes->count)) ||
+                (comes_back && notes->count + 1 < notes->capacity);
     if (likely(fits)) {
-        *probe(s, note.ptr, NULL) = note;
-        set_count(s, count);
+        stored_note *stored = (stored_note *)map_put(notes, (uintptr_t)note.ptr, note.bytes);
+        stored->stream = note.stream;
+        stored->origin = note.origin;
+        atomic_store_explicit(&s->has_notes, true, memory_order_relaxed);
     }
     spin_release(&s->lock);
     return fits;
 }
 
-/* Later notes move up, so that no empty slot lies between a note and its home. */
-static inline void erase(block_shard *s, size_t hole) {
-    size_t mask = s->capacity - 1;
-    for (size_t i = (hole + 1) & mask; s->notes[i].ptr; i = (i + 1) & mask) {
-        if (((i - home_of(s, s->notes[i].ptr)) & mask) >= ((i - hole) & mask)) {
-            s->notes[hole] = s->notes[i];
-            hole = i;
-        }
-    }
-    s->notes[hole].ptr = NULL;
-    set_count(s, count_of(s) - 1);
-}
-
 static inline bool look_in(block_shard *s, const void *ptr, block_note *taken) {
-    if (count_of(s) == 0) {
+    if (!atomic_load_explicit(&s->has_notes, memory_order_relaxed)) {
         return false;
     }
     spin_acquire(&s->lock);
-    block_note *note = probe(s, ptr, ptr);
-    bool found = note->ptr;
-    if (found && taken) {
-        *taken = *note;
-        erase(s, (size_t)(note - s->notes));
+    map_entry *entry = map_find(&s->notes, (uintptr_t)ptr);
+    if (entry && taken) {
+        *taken = note_of(entry);
+        map_remove(&s->notes, entry);
+        atomic_store_explicit(&s->has_notes, s->notes.count > 0, memory_order_relaxed);
     }
     spin_release(&s->lock);
-    return found;
+    return entry != NULL;
 }
 
 /* The shard that has the note, or NULL. With `taken`, the note moves there. */
@@ -144,15 +104,15 @@ weir_status weir_blocks_copy(block_table *t, block_note **notes, size_t *count) 
     size_t total = 0;
     EACH_SHARD(i, used) {
         spin_acquire(&t->shards[i].lock);
-        total += count_of(&t->shards[i]);
+        total += t->shards[i].notes.count;
     }
     *notes = malloc((total + 1) * sizeof **notes);
     *count = 0;
     EACH_SHARD(i, used) {
         block_shard *s = &t->shards[i];
-        for (size_t slot = 0; *notes && slot < s->capacity; slot++) {
-            if (s->notes[slot].ptr) {
-                (*notes)[(*count)++] = s->notes[slot];
+        for (size_t slot = 0; *notes && slot < s->notes.capacity; slot++) {
+            if (map_slot(&s->notes, slot)->used) {
+                (*notes)[(*count)++] = note_of(map_slot(&s->notes, slot));
             }
         }
         spin_release(&s->lock);
@@ -162,6 +122,6 @@ weir_status weir_blocks_copy(block_table *t, block_note **notes, size_t *count) 
 
 void weir_blocks_destroy(block_table *t) {
     EACH_SHARD(i, t->used) {
-        free(t->shards[i].notes);
+        map_destroy(&t->shards[i].notes);
     }
 }

@@ -8,6 +8,7 @@
 
 #include "resources/adaptors/adaptor.h"
 #include "resources/adaptors/shards.h"
+#include "src/map.h"
 
 typedef struct block_note {
     void *ptr;
@@ -18,9 +19,8 @@ typedef struct block_note {
 
 typedef struct block_shard {
     _Alignas(CACHE_LINES_APART) spin_lock lock;
-    _Atomic size_t count;
-    size_t capacity; /**< A power of two. Open addressing, at most half full. */
-    block_note *notes;
+    atomic_bool has_notes; /**< Lets a search pass it without the lock. */
+    map notes;
 } block_shard;
 
 /** Valid when zeroed. */

@@ -1,11 +1,14 @@
 /* Prefetching of managed memory: the call, and the adaptor that makes it for each new block. */
 #include "resources/adaptors/adaptor.h"
+#include "src/reclaim.h"
 
 /* A prefetch is only a hint, so a capture goes without it. */
 static weir_status prefetch(const void *ptr, size_t bytes, int device, weir_stream stream) {
     stream_identity who;
     TRY(weir_driver.identify(stream, &who));
-    return who.mode == STREAM_PLAIN ? weir_driver.prefetch(ptr, bytes, device, stream) : WEIR_OK;
+    return who.mode == STREAM_PLAIN && weir_driver_facts[device].shares_managed
+               ? weir_driver.prefetch(ptr, bytes, device, stream)
+               : WEIR_OK;
 }
 
 weir_status weir_prefetch(const void *ptr, size_t bytes, weir_device device, weir_stream stream) {
@@ -20,8 +23,8 @@ weir_status weir_prefetch(const void *ptr, size_t bytes, weir_device device, wei
 
 static weir_status prefetch_and_wait(const request *r, int device) {
     weir_stream stream = NULL;
-    TRY(weir_driver.stream_create(device, &stream));
-    weir_status status = weir_driver.prefetch(r->ptr, r->bytes, device, stream);
+    TRY(weir_note_shortage(weir_driver.stream_create(device, &stream), device, 0));
+    weir_status status = prefetch(r->ptr, r->bytes, device, stream);
     status = status == WEIR_OK ? weir_driver.stream_wait(stream) : status;
     weir_driver.stream_destroy(stream);
     return status;

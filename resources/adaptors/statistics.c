@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 #include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,8 +16,7 @@
 
 /* One for each path of names, so it is open at most once. */
 typedef struct scope {
-    struct scope *parent, *child, *sibling;
-    struct scope *older; /* In the list of all but the root. */
+    struct scope *parent, *child, *last_child, *sibling;
     const char *name;
     int depth;
     uint64_t entries;
@@ -28,7 +28,8 @@ typedef struct scope {
 typedef struct statistics {
     tally tally;
     pthread_mutex_t lock; /* Guards the scopes. */
-    scope root, *innermost, *newest;
+    scope root, *innermost;
+    void *by_name; /* A tree of all scopes but the root. */
     report report;
 } statistics;
 
@@ -120,10 +121,7 @@ static weir_status statistics_destroy(weir_resource *self) {
     statistics *s = (statistics *)self;
     weir_tally_settle(&s->tally);
     weir_status status = weir_report_close(&s->report);
-    for (scope *c = s->newest, *older = NULL; c; c = older) {
-        older = c->older;
-        free(c);
-    }
+    tdestroy(s->by_name, free);
     pthread_mutex_destroy(&s->lock);
     free(s);
     return status;
@@ -149,21 +147,36 @@ weir_status weir_statistics_create_sized(size_t options_size, weir_resource *ups
         weir_report_open(&s->report, chosen.report_path, write_report, *resource), resource);
 }
 
+static int compare_scopes(const void *left, const void *right) {
+    const scope *a = left;
+    const scope *b = right;
+    if (a->parent != b->parent) {
+        return (uintptr_t)a->parent < (uintptr_t)b->parent ? -1 : 1;
+    }
+    return strcmp(a->name, b->name);
+}
+
 static scope *child_named(statistics *s, const char *name) {
     scope *parent = s->innermost;
-    scope **link = &parent->child;
-    while (*link && strcmp((*link)->name, name) != 0) {
-        link = &(*link)->sibling;
+    scope wanted = {.parent = parent, .name = name, .depth = parent->depth + 1};
+    scope *const *node = (scope *const *)tfind(&wanted, &s->by_name, compare_scopes);
+    if (node) {
+        return *node;
     }
     size_t name_bytes = strlen(name) + 1;
-    if (!*link && (*link = malloc(sizeof(scope) + name_bytes))) {
-        **link = (scope){.parent = parent,
-                         .older = s->newest,
-                         .name = memcpy(*link + 1, name, name_bytes),
-                         .depth = parent->depth + 1};
-        s->newest = *link;
+    scope *made = malloc(sizeof *made + name_bytes);
+    if (!made) {
+        return NULL;
     }
-    return *link;
+    *made = wanted;
+    made->name = memcpy(made + 1, name, name_bytes);
+    if (!tsearch(made, &s->by_name, compare_scopes)) {
+        free(made);
+        return NULL;
+    }
+    *(parent->child ? &parent->last_child->sibling : &parent->child) = made;
+    parent->last_child = made;
+    return made;
 }
 
 weir_status weir_statistics_push(weir_resource *resource, const char *name) {

@@ -1,66 +1,75 @@
-/* Creates a pool, with its calls on the whole pool. */
+/* Creates a pool. */
 #include <stdlib.h>
 
 #include <weir/adaptors.h>
 #include <weir/direct.h>
 #include <weir/pool.h>
 
-#include "resources/pool/supply.h"
-
-enum { FIRST_PATIENCE = 256 };
+#include "resources/pool/pool.h"
 
 static weir_status pool_stats(weir_resource *self, bool reset_peaks, weir_stats *stats) {
-    pool *p = (pool *)self;
-    weir_pool_enter(p);
-    *stats = weir_pool_count(p).stats;
-    stats->largest_free_bytes = weir_pool_largest_free(p);
-    if (reset_peaks) {
-        p->peak_live_bytes = stats->live_bytes;
-        p->peak_held_bytes = stats->held_bytes;
-    }
-    weir_pool_leave(p);
-    return WEIR_OK;
+    return weir_pool_stats((pool *)self, NULL, reset_peaks, stats);
 }
 
 static weir_status pool_trim(weir_resource *self, size_t keep_bytes) {
-    pool *p = (pool *)self;
     weir_pools_finish_lingering();
-    weir_pool_enter(p);
-    weir_pool_enter_lane(p, p->commons);
-    weir_status status = weir_pool_shrink(p, keep_bytes);
-    weir_pool_leave(p);
-    TRY(status);
+    TRY(weir_pool_trim((pool *)self, NULL, keep_bytes));
     return resource_trim(self->upstream, keep_bytes);
 }
 
-static void pool_pin(weir_resource *self, weir_resource *owner) {
-    pool *p = (pool *)self;
-    weir_pool_enter(p);
-    for (lane *l = p->lanes; l; l = l->next) {
-        lane_visit(p, l);
-        for (heap_block *b = NULL; l->live_bytes && (b = weir_heap_next_live(&l->heap, b));) {
-            resource_pin(&b->tenant.owner, owner);
-        }
-        lane_unvisit(p, l);
+/* It waits for busy memory only if it has none that is idle. */
+static size_t give_back(reclaimer *self, size_t bytes) {
+    pool *p = CONTAINER_OF(self, pool, reclaimer);
+    weir_pool_lock_and_stop(p);
+    size_t held = p->budget.held_bytes;
+    for (effort most = EFFORT_POLL; most < EFFORT_SPENT && p->budget.held_bytes >= held; most++) {
+        weir_pool_shrink(p, NULL, excess(held, bytes), most);
     }
-    weir_pool_leave(p);
+    size_t given = excess(held, p->budget.held_bytes);
+    weir_pool_unlock(p);
+    return given;
+}
+
+static weir_status prefill(pool *p, size_t bytes) {
+    lane *l = p->main_region->sync_lane;
+    growth plan = {
+        .lane = l, .shape = shape_of(divide_up(bytes, GRANULE), GRANULE), .tier = TIER_LARGE};
+    heap_block *block = NULL;
+    TRY(weir_pool_measure_room(p));
+    weir_status status = plan.shape.size ? weir_pool_grow(p, &plan, &block) : WEIR_OUT_OF_MEMORY;
+    if (status == WEIR_OUT_OF_MEMORY) {
+        weir_note_own_shortage(&p->reclaimer, bytes);
+        return FAIL(status, "the pool has no room for its initial %zu bytes", bytes);
+    }
+    TRY(status);
+    weir_heap_release(lane_heap_of(l, plan.tier), block, 0);
+    weir_region_collect_heap(l->region, l, plan.tier, true);
+    return WEIR_OK;
 }
 
 static weir_status start_pool(pool *p, const weir_pool_options *options) {
-    TRY(weir_pool_meet_device(p, p->base.device));
-    TRY(weir_lane_create(p, LANE_COMMONS, &p->commons));
-    TRY(weir_lane_create(p, LANE_LIMBO, &p->limbo));
-    uint64_t peers = options->no_peer_access ? 0 : weir_driver_facts[p->base.device].peers;
-    TRY(p->base.upstream ? weir_chunks_create(p)
-                         : weir_pages_create(p, peers | UINT64_C(1) << p->base.device));
-    p->first_max_bytes = p->max_bytes;
-    size_t bytes = min_of(options->initial_bytes, p->max_bytes / GRANULE * GRANULE);
+    TRY(weir_events_watch(&p->events, p->base.device));
+    size_t bytes = min_of(options->initial_bytes, p->budget.max_bytes / GRANULE * GRANULE);
+    region_setup setup = {
+        .backing = {p->base.upstream, p->base.device, !options->no_peer_access, p->red_zone > 0},
+        .index = &p->index,
+        .events = &p->events,
+        .ranges = &p->ranges,
+        .host_visible = p->base.flags & WEIR_HOST_VISIBLE,
+        .is_untiered = p->budget.max_bytes <= MOST_UNTIERED_BYTES,
+        .is_prefilled = bytes > 0};
+    TRY(weir_region_new(&setup, "", pool_limit_from(p, 0), &p->main_region));
+    list_append(&p->regions, &p->main_region->in_pool);
     if (bytes == 0) {
         return WEIR_OK;
     }
-    weir_pool_enter_lane(p, p->commons);
-    heap_block *range = NULL;
-    return weir_pool_provide(p, want_of(divide_up(bytes, GRANULE), GRANULE), bytes, NULL, &range);
+    weir_status status = WEIR_OK;
+    do {
+        weir_pool_lock_and_stop(p);
+        status = prefill(p, bytes);
+        weir_pool_unlock(p);
+    } while (status == WEIR_OUT_OF_MEMORY && weir_reclaim());
+    return status;
 }
 
 /*
@@ -98,50 +107,37 @@ static weir_status check_options(const weir_resource *upstream, const weir_pool_
     return WEIR_OK;
 }
 
-#define POOL_OPS(allocate_block, free_block)   \
-    {.allocate = (allocate_block),             \
-     .free = (free_block),                     \
-     .destroy = weir_pool_destroy,             \
-     .resize = weir_pool_resize,               \
-     .size = weir_pool_size,                   \
-     .record_stream = weir_pool_record_stream, \
-     .stats = pool_stats,                      \
-     .trim = pool_trim,                        \
-     .pin = pool_pin}
+static void init_pool(pool *p, weir_resource *source, int device, size_t max_bytes) {
+    static const resource_ops ops = {.allocate = weir_pool_allocate,
+                                     .free = weir_pool_free,
+                                     .destroy = weir_pool_destroy,
+                                     .resize = weir_pool_resize,
+                                     .size = weir_pool_size,
+                                     .record_stream = weir_pool_record_stream,
+                                     .stats = pool_stats,
+                                     .trim = pool_trim,
+                                     .pin = weir_pool_pin};
+    weir_resource_init(&p->base, &ops, source);
+    p->red_zone = (p->base.flags & RESOURCE_CUDA_MALLOC) && weir_driver.sanitized(device);
+    p->base.flags = (p->base.flags & WEIR_HOST_VISIBLE) | WEIR_CAPTURE_SAFE;
+    p->base.device = device;
+    p->base.ranges = source ? p->base.ranges : &p->ranges;
+    p->first_max_bytes = p->budget.max_bytes = pool_limit_from(p, max_bytes);
+    p->room_bytes = pool_most_room(p);
+    p->reclaimer = (reclaimer){.give_back = give_back, .device = device};
+    weir_index_init(&p->index);
+    list_init(&p->regions);
+    list_init(&p->touched);
+    list_init(&p->aliases);
 
-static const resource_ops device_ops = POOL_OPS(weir_pool_allocate, weir_pool_free);
-static const resource_ops host_visible_ops =
-    POOL_OPS(weir_pool_allocate_idle, weir_pool_free_to_rest);
-
-weir_status weir_pool_under(weir_resource **resource, const char *to, pool **found) {
-    REQUIRE_RUNNING();
-    TRY(weir_resource_or_default(resource));
-    weir_resource *keeper = RESOURCE_WITH(*resource, pin);
-    if (keeper->ops->pin != pool_pin) {
-        return FAIL(WEIR_UNSUPPORTED, "only a pool, with no guard or fallback above it, can %s",
-                    to);
-    }
-    *found = (pool *)keeper;
-    return WEIR_OK;
-}
-
-weir_status weir_pool_set_max_bytes(weir_resource *resource, size_t max_bytes) {
-    pool *p = NULL;
-    TRY(weir_pool_under(&resource, "change its limit", &p));
-    size_t unit = p->base.upstream ? 1 : DRIVER_PAGE;
-    max_bytes = max_bytes ? min_of(max_bytes, PTRDIFF_MAX) / unit * unit : p->first_max_bytes;
-    if (max_bytes > p->first_max_bytes) {
-        return FAIL(WEIR_INVALID_ARGUMENT,
-                    "a pool that was made with a limit of %zu bytes cannot get one of %zu",
-                    p->first_max_bytes, max_bytes);
-    }
-    weir_pool_enter(p);
-    weir_pool_enter_lane(p, p->commons);
-    weir_status status = weir_pool_shrink(p, max_bytes);
-    p->max_bytes = status == WEIR_OK ? max_bytes : p->max_bytes;
-    weir_pool_note_excess(p);
-    weir_pool_leave(p);
-    return status;
+    /* Most holders are done within a microsecond, so a thread spins briefly before it sleeps. */
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ADAPTIVE_NP);
+    pthread_mutex_init(&p->mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+    pthread_mutex_init(&p->device_wait_mutex, NULL);
+    pthread_cond_init(&p->exchange_ended, NULL);
 }
 
 weir_status weir_pool_create_sized(size_t options_size, weir_resource *upstream,
@@ -159,24 +155,15 @@ weir_status weir_pool_create_sized(size_t options_size, weir_resource *upstream,
         weir_release(source);
         return FAIL_HOST_MEMORY();
     }
-    bool host_visible = source && (source->flags & WEIR_HOST_VISIBLE);
-    weir_resource_init(&p->base, host_visible ? &host_visible_ops : &device_ops, source);
+    init_pool(p, source, device, chosen.max_bytes);
     weir_release(source);
-    p->red_zone = (p->base.flags & RESOURCE_CUDA_MALLOC) && weir_driver.sanitized(device);
-    p->base.flags = (p->base.flags & WEIR_HOST_VISIBLE) | WEIR_CAPTURE_SAFE;
-    p->base.device = device;
-    p->max_bytes = chosen.max_bytes ? min_of(chosen.max_bytes, PTRDIFF_MAX) : PTRDIFF_MAX;
-    p->lane_budget = LEAST_LANE_BUDGET;
-    p->patience = FIRST_PATIENCE;
-    pthread_mutex_init(&p->mutex, NULL);
-    pthread_mutex_init(&p->device_wait_mutex, NULL);
-
-    weir_pool_enter(p);
     weir_status status = start_pool(p, &chosen);
-    weir_pool_leave(p);
     if (status != WEIR_OK) {
         weir_release_quietly(&p->base);
         return status;
+    }
+    if (!(p->base.flags & WEIR_HOST_VISIBLE)) {
+        weir_reclaimer_add(&p->reclaimer);
     }
     *resource = &p->base;
     return WEIR_OK;

@@ -7,54 +7,51 @@
  * look here. */
 static pool *_Atomic lingering;
 
-static bool has_graphs(const pool *p) {
-    const capture *c = p->captures;
-    while (c && c->gone) {
-        c = c->next;
+static bool is_still_used(const pool *p) {
+    bool used = false;
+    LIST_EACH(region, g, &p->regions, in_pool) {
+        used = used || weir_region_has_graphs(g) || weir_region_is_imported(g);
     }
-    return c != NULL;
+    return used;
 }
 
 /* Gives back all that it can. Sets `*empty` if nothing is left. */
 static weir_status empty_pool(pool *p, bool first_try, bool *empty) {
-    if (has_graphs(p) || weir_deferred_is_imported(p)) {
-        return first_try ? weir_pool_shrink(p, 0) : WEIR_OK;
+    bool used = is_still_used(p);
+    TRY(used && !first_try ? WEIR_OK : weir_pool_shrink(p, NULL, 0, EFFORT_DEVICES));
+    if (used) {
+        return WEIR_OK;
     }
-    TRY(weir_pool_wait_for_fences(p));
-    TRY(weir_pool_wait_for_devices(p));
-    if (p->deferred) {
-        return FAIL(WEIR_DRIVER_ERROR,
-                    "the pool could not see its last work finish, and keeps its memory for now");
+    if (!list_is_empty(&p->aliases)) {
+        list no_victims;
+        list_init(&no_victims);
+        TRY(weir_pool_wait(p, NULL, EFFORT_FENCES));
+        TRY(weir_pool_exchange(p, &no_victims, NULL));
     }
-    TRY(p->supply->destroy(p));
-    *empty = true;
-    return WEIR_OK;
+    *empty = p->budget.held_bytes == 0 && list_is_empty(&p->aliases);
+    return *empty
+               ? WEIR_OK
+               : FAIL(WEIR_DRIVER_ERROR,
+                      "the pool could not see its last work finish, and keeps its memory for now");
 }
 
 static void free_pool(pool *p) {
-    weir_captures_destroy_all(p);
-    weir_lanes_destroy(p);
-    while (p->spare_events) {
-        pool_event *event = p->spare_events;
-        p->spare_events = event->next;
-        weir_driver.event_destroy(event->handle);
-        free(event);
+    LIST_EACH(region, g, &p->regions, in_pool) {
+        weir_region_delete(g);
     }
+    weir_index_destroy(&p->index);
+    weir_events_destroy(&p->events);
     pthread_mutex_destroy(&p->mutex);
     pthread_mutex_destroy(&p->device_wait_mutex);
+    pthread_cond_destroy(&p->exchange_ended);
     free(p);
 }
 
 /* A pool that cannot go yet lingers, with a reference of its own to its upstream. */
 static weir_status finish(pool *p, bool first_try, bool *finished) {
-    weir_status status = WEIR_OK;
-    *finished = !p->supply;
-    if (p->supply) {
-        weir_pool_enter(p);
-        weir_pool_enter_lane(p, p->commons);
-        status = empty_pool(p, first_try, finished);
-        weir_pool_leave(p);
-    }
+    weir_pool_lock_and_stop(p);
+    weir_status status = empty_pool(p, first_try, finished);
+    weir_pool_unlock(p);
     if (*finished) {
         free_pool(p);
         return WEIR_OK;
@@ -86,6 +83,7 @@ bool weir_pools_finish_lingering(void) {
 }
 
 weir_status weir_pool_destroy(weir_resource *self) {
+    weir_reclaimer_remove(&((pool *)self)->reclaimer);
     weir_pools_finish_lingering();
     bool finished = false;
     return finish((pool *)self, true, &finished);

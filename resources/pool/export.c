@@ -1,11 +1,11 @@
 /*
- * Offers a block to other processes. Its share stands among its uses, so that its free is deferred
+ * Offers a block to other processes. Its share stands among its uses, so that its memory is pending
  * until the importers are done, and so that its pages never move.
  */
 #include <stdlib.h>
 #include <string.h>
 
-#include "resources/pool/supply.h"
+#include "resources/pool/pool.h"
 
 static weir_status exporting_pool(weir_resource **resource, pool **p) {
     TRY(weir_pool_under(resource, "export blocks", p));
@@ -26,7 +26,7 @@ weir_status weir_ipc_check(weir_resource *resource) {
     return exporting_pool(&resource, &p);
 }
 
-static weir_status share_of(pool *p, heap_block *block, share **found) {
+static weir_status share_of(backing *b, heap_block *block, share **found) {
     for (const stream_use *use = block->tenant.uses; use; use = use->next) {
         if (use->share) {
             *found = use->share;
@@ -39,7 +39,7 @@ static weir_status share_of(pool *p, heap_block *block, share **found) {
     }
     share_unit *units = NULL;
     size_t count = 0;
-    weir_status status = weir_pages_list(p, heap_range_of(block), &units, &count);
+    weir_status status = weir_backing_list_handles(b, heap_range_of(block), &units, &count);
     if (status == WEIR_OK) {
         status = weir_share_create(units, count, &use->share);
     }
@@ -53,7 +53,9 @@ static weir_status share_of(pool *p, heap_block *block, share **found) {
     return WEIR_OK;
 }
 
-static weir_status offer(pool *p, heap_block *block, const request *r, wire_handle *handle) {
+static weir_status offer(const pool *p, block_place at, const request *r, wire_handle *handle) {
+    heap_block *block = at.block;
+    backing *b = at.lane->region->backing;
     if (!mark_names(block->tenant.owner, r->owner)) {
         return weir_fail_mismatch(block->tenant.owner, block->tenant.bytes, r);
     }
@@ -63,8 +65,8 @@ static weir_status offer(pool *p, heap_block *block, const request *r, wire_hand
         return FAIL(WEIR_WRONG_SIZE, "the block has only %zu bytes from %p on", left, r->ptr);
     }
     share *s = NULL;
-    TRY(share_of(p, block, &s));
-    handle->offset = (uintptr_t)r->ptr - (weir_pages_unit_start(p, block->start) * GRANULE);
+    TRY(share_of(b, block, &s));
+    handle->offset = (uintptr_t)r->ptr - (weir_backing_unit_start(b, block->start) * GRANULE);
     return weir_share_offer(s, p->base.device, r->stream, handle);
 }
 
@@ -92,16 +94,12 @@ weir_status weir_ipc_export(weir_resource *resource, const void *ptr, size_t byt
     TRY(check_stream(p, stream));
     request r = {.ptr = (void *)ptr, .bytes = bytes, .stream = stream, .owner = resource};
     wire_handle made = {.magic = WIRE_MAGIC};
-    lane *l = NULL;
-    weir_pool_enter(p);
-    heap_block *block = weir_pool_block_around(p, ptr, &l);
+    weir_pool_lock(p);
+    block_place at = weir_pool_find_around(p, ptr);
     weir_status status =
-        block ? offer(p, block, &r, &made)
-              : FAIL(WEIR_FOREIGN_POINTER, "%p is not in a live block of this pool", ptr);
-    if (block) {
-        lane_unvisit(p, l);
-    }
-    weir_pool_leave(p);
+        at.block ? offer(p, at, &r, &made)
+                 : FAIL(WEIR_FOREIGN_POINTER, "%p is not in a live block of this pool", ptr);
+    weir_pool_unlock(p);
     TRY(status);
     memcpy(handle, &made, sizeof made);
     return WEIR_OK;

@@ -1,111 +1,185 @@
 /* The fast path: two questions to the driver, one lane's lock, and its heap. */
-#include "resources/pool/fast.h"
+#include "resources/pool/pool.h"
 
-static inline struct crowded *crowded_slot(pool *p, weir_stream stream) {
-    return &p->crowded[((uintptr_t)stream * UINT64_C(0x9E3779B97F4A7C15) >> 32) % CROWDED_SLOTS];
+enum { CROWDED_RECORDS = 8192 };
+
+static inline void unlock_lane(lane *l) {
+    spin_release(&slot_of(l)->lock);
 }
 
-__attribute__((noinline)) static bool add_records(pool *p, lane *l, weir_stream stream) {
-    enum { CROWDED_RECORDS = 8192 };
-    if (l->heap.record_count > CROWDED_RECORDS && stream != WEIR_STREAM_PER_THREAD) {
-        crowded_slot(p, stream)->stream = stream;
-        crowded_slot(p, stream)->lane = l;
+/* Keeps the lock of a lane only if it is an open one of this region. */
+static inline bool keep_if_open(lane *l, const region *g) {
+    if (unlikely(!slot_of(l)->is_open || l->region != g)) {
+        unlock_lane(l);
+        return false;
     }
-    return heap_reserve(&l->heap);
+    return true;
 }
 
-/* Starts a free's cache misses early, so that they pass while the driver answers its questions. */
-static inline void warm_up(pool *p, const request *r) {
-    struct crowded *slot = crowded_slot(p, r->stream);
-    lane *l = atomic_load_explicit(&slot->lane, memory_order_acquire);
-    if (unlikely(l) && slot->stream == r->stream && spin_try(&l->lock)) {
-        const heap_block *block =
-            l->fast ? weir_heap_lookup(&l->heap, (uintptr_t)r->ptr / GRANULE) : NULL;
-        if (block) {
-            __builtin_prefetch(block->left, 1);
-            __builtin_prefetch(block->right, 1);
+/* Locks the lane of a plain stream, if it is open. */
+static inline lane *lock_own_lane(region *g, const request *r) {
+    stream_identity who;
+    if (unlikely(r->order != ORDER_STREAM || weir_driver.identify(r->stream, &who) != WEIR_OK ||
+                 who.mode != STREAM_PLAIN)) {
+        return NULL;
+    }
+    uint64_t id = lane_id(who.id, r->library);
+    lane *l = region_find_lane(g, id);
+    if (unlikely(!l)) {
+        return NULL;
+    }
+    if (unlikely(!spin_try(&slot_of(l)->lock))) {
+        /* The holder may be inside the driver, which may be waiting for this very callback. */
+        if (weir_driver.in_callback()) {
+            return NULL;
         }
-        spin_release(&l->lock);
+        weir_spin_wait(&slot_of(l)->lock);
     }
+    if (!keep_if_open(l, g)) {
+        return NULL;
+    }
+    if (unlikely(l->id != id)) {
+        unlock_lane(l);
+        return NULL;
+    }
+    return l;
 }
 
-weir_status weir_pool_allocate(weir_resource *self, request *r) {
-    pool *p = (pool *)self;
-    uint64_t size = divide_up(r->bytes, GRANULE);
-    lane *l = likely(size <= HEAP_MAX_SIZE) ? lock_lane(p, r) : NULL;
-    if (likely(l)) {
-        heap_block *block =
-            likely(l->heap.spare_count >= HEAP_RESERVE) || add_records(p, l, r->stream)
-                ? weir_heap_alloc(&l->heap, (uint32_t)size, (uint32_t)(r->alignment / GRANULE))
-                : NULL;
-        if (likely(block)) {
-            lane_hand_out(l, block, r);
-            spin_release(&l->lock);
-            return WEIR_OK;
-        }
-        spin_release(&l->lock);
-    }
-    return weir_pool_allocate_slowly(p, r);
-}
-
-static bool free_from(lane *l, lane *other, request *r) {
+/* Its holder may be trying for this thread's own lock, so it gives up soon. */
+static bool try_lock_other_lane(lane *l, const region *g) {
     enum { TRIES = 64 };
-    for (int tries = 0; !spin_try(&other->lock); tries++) {
+    for (int tries = 0; !spin_try(&slot_of(l)->lock); tries++) {
         if (tries == TRIES) {
             return false;
         }
         spin_pause();
     }
-    heap_block *block = other->fast || other->paused
-                            ? weir_heap_lookup(&other->heap, (uintptr_t)r->ptr / GRANULE)
-                            : NULL;
-    if (!block || !is_plain(block, r) || !block_came_idle(other, block) ||
-        !heap_reserve(&other->heap)) {
-        spin_release(&other->lock);
+    return keep_if_open(l, g);
+}
+
+/* For a heap that lacks records or a range, and for huge blocks. */
+__attribute__((noinline)) static heap_block *cut_again(lane *l, block_shape shape,
+                                                       weir_stream stream) {
+    const heap *h = lane_heap_of(l, usual_tier(shape));
+    if (h && h->record_count > CROWDED_RECORDS && stream != WEIR_STREAM_PER_THREAD) {
+        l->region->crowded.stream = stream;
+        l->region->crowded.lane = l;
+    }
+    heap_block *block = weir_lane_cut(l, shape);
+    if (!block && l->serves_cpu && !queue_is_empty(&l->waiting)) {
+        weir_lane_query(l, stream);
+        block = weir_lane_cut(l, shape);
+    }
+    return block;
+}
+
+weir_status weir_pool_allocate(weir_resource *self, request *r) {
+    pool *p = (pool *)self;
+    block_shape shape = shape_of(divide_up(r->bytes, GRANULE), r->alignment);
+    lane *l = likely(shape.size) ? lock_own_lane(region_of(p, r), r) : NULL;
+    if (likely(l)) {
+        heap *h = lane_heap_of(l, tier_of_size(shape.size));
+        heap_block *block = likely(h && h->spare_count >= HEAP_RESERVE)
+                                ? weir_heap_alloc(h, shape.size, shape.alignment)
+                                : NULL;
+        if (likely(block) || (block = cut_again(l, shape, r->stream))) {
+            lane_hand_out(l, block, r);
+            unlock_lane(l);
+            return WEIR_OK;
+        }
+        unlock_lane(l);
+    }
+    return weir_pool_allocate_slowly(p, r);
+}
+
+/* The heap that a block of this request is in, as a rule. The unknown size gives the large one. */
+static inline heap *likely_heap(const lane *l, const request *r) {
+    return lane_heap_of(l, (int)min_of(tier_of_size(((r->bytes - 1) / GRANULE) + 1), TIER_LARGE));
+}
+
+/* Only the slow path words errors, and knows about recorded streams. */
+static inline bool is_plain(const heap_block *block, const request *r) {
+    return block && pointer_to(block->start) == r->ptr &&
+           block_matches(block->tenant.owner, block->tenant.bytes, r) && !block->tenant.uses;
+}
+
+/* Starts a free's cache misses early, so that they pass while the driver answers its questions. */
+static inline void prefetch_neighbours(region *g, const request *r) {
+    lane *l = atomic_load_explicit(&g->crowded.lane, memory_order_acquire);
+    if (unlikely(l) && g->crowded.stream == r->stream && spin_try(&slot_of(l)->lock) &&
+        keep_if_open(l, g)) {
+        const heap *h = likely_heap(l, r);
+        const heap_block *block = h ? weir_heap_lookup(h, offset_of(r->ptr)) : NULL;
+        if (block) {
+            __builtin_prefetch(block->left, 1);
+            __builtin_prefetch(block->right, 1);
+        }
+        unlock_lane(l);
+    }
+}
+
+static inline void free_at_home(block_place at, request *r) {
+    lane_take_back(at.lane, at.block, r);
+    weir_heap_free(at.heap, at.block);
+    lane_end_free(at.lane, at.heap->fresh_size, r->stream);
+}
+
+/* A block of another lane, or one that the CPU may get next, is pending until this stream is past
+ * it. */
+static bool free_as_pending(lane *l, block_place at, request *r) {
+    if (!is_plain(at.block, r) || !queue_reserve(&l->waiting, 1)) {
         return false;
     }
-    lane_take_back(other, block, r);
-    heap_range range = weir_heap_remove_live(&other->heap, block);
-    spin_release(&other->lock);
-    weir_heap_insert(&l->heap, range, l->heap.epoch);
-    l->donor = other;
+    lane_take_back(at.lane, at.block, r);
+    lane_hold(at, at.lane == l ? l->epoch : last_use_at_home(at), 1);
+    lane_add_waiting(l, at.block);
     return true;
 }
 
-/* A block freed on another stream than its own moves to that stream's lane. */
-__attribute__((noinline)) static bool free_from_others(pool *p, lane *l, request *r) {
-    if (r->on_origin || !heap_reserve(&l->heap)) {
+static bool free_from_other_lane(const pool *p, lane *l, request *r) {
+    lane *home = r->on_origin || r->library ? NULL : index_lane_at(&p->index, offset_of(r->ptr));
+    if (!home || home == l || !try_lock_other_lane(home, l->region)) {
         return false;
     }
-    if (l->donor && free_from(l, l->donor, r)) {
+    bool freed = free_as_pending(l, weir_lane_find(home, offset_of(r->ptr)), r);
+    unlock_lane(home);
+    return freed;
+}
+
+/* For a block that is not in the likely heap, or that may not be reused at once. */
+__attribute__((noinline)) static bool free_with_search(const pool *p, lane *l, request *r) {
+    block_place at = weir_lane_find(l, offset_of(r->ptr));
+    if (is_plain(at.block, r) && !l->serves_cpu) {
+        free_at_home(at, r);
         return true;
     }
-    for (lane *other = p->lanes; other; other = other->next) {
-        if (other != l && other != l->donor && free_from(l, other, r)) {
-            return true;
-        }
+    bool freed = at.block ? free_as_pending(l, at, r) : free_from_other_lane(p, l, r);
+    if (freed) {
+        lane_end_free(l, l->pending_size, r->stream);
     }
-    return false;
+    return freed;
 }
 
 weir_status weir_pool_free(weir_resource *self, request *r) {
     pool *p = (pool *)self;
     REQUIRE_RUNNING();
-    warm_up(p, r);
-    lane *l = lock_lane(p, r);
+    region *g = region_of(p, r);
+    prefetch_neighbours(g, r);
+    lane *l = lock_own_lane(g, r);
     if (likely(l)) {
-        heap_block *block = weir_heap_lookup(&l->heap, (uintptr_t)r->ptr / GRANULE);
-        bool freed = likely(block) ? is_plain(block, r) : free_from_others(p, l, r);
+        heap *h = likely_heap(l, r);
+        heap_block *block =
+            likely(h && !l->serves_cpu) ? weir_heap_lookup(h, offset_of(r->ptr)) : NULL;
+        bool freed = true;
+        if (likely(is_plain(block, r))) {
+            free_at_home((block_place){l, h, block}, r);
+        } else {
+            freed = free_with_search(p, l, r);
+        }
+        unlock_lane(l);
         if (likely(freed)) {
-            if (likely(block)) {
-                lane_take_back(l, block, r);
-                weir_heap_free(&l->heap, block);
-            }
-            lane_end_free(p, l, r->stream);
-            spin_release(&l->lock);
             return WEIR_OK;
         }
-        spin_release(&l->lock);
     }
     return weir_pool_free_slowly(p, r);
 }

@@ -1,72 +1,56 @@
-/* Finds a live block among all lanes, or says why there is none. */
-#include "resources/pool/supply.h"
+/* Finds a live block by its address, or says why there is none. */
+#include "resources/pool/pool.h"
 
-static heap_block *visit_block(pool *p, lane *l, const void *ptr) {
+/* The lane that may have a block at this address, closed. */
+static lane *lane_at(pool *p, const void *ptr) {
+    lane *l = index_lane_at(&p->index, offset_of(ptr));
     if (!l || l->kind == LANE_UNUSED) {
         return NULL;
     }
-    lane_visit(p, l);
-    heap_block *block = weir_heap_lookup(&l->heap, (uintptr_t)ptr / GRANULE);
-    if (!block || block_rests(block) || pointer_to(block->start) != ptr) {
-        lane_unvisit(p, l);
-        return NULL;
-    }
-    return block;
+    weir_pool_close_lane(p, l);
+    return l;
 }
 
-static heap_block *visit_any(pool *p, const void *ptr, lane **l) {
-    *l = p->entered;
-    heap_block *block = visit_block(p, *l, ptr);
-    for (lane *next = p->lanes; next && !block; next = next->next) {
-        *l = next;
-        block = visit_block(p, next, ptr);
-    }
-    return block;
+block_place weir_pool_find_around(pool *p, const void *ptr) {
+    lane *l = lane_at(p, ptr);
+    return l ? weir_lane_find_around(l, offset_of(ptr), l->region->budget.held_bytes / GRANULE)
+             : (block_place){0};
 }
 
-heap_block *weir_pool_block_around(pool *p, const void *ptr, lane **found) {
-    heap_block *block = visit_any(p, ptr, found);
-    for (lane *l = p->lanes; l && !block; l = l->next) {
-        if (l->kind == LANE_UNUSED) {
-            continue;
-        }
-        lane_visit(p, l);
-        do {
-            block = weir_heap_next_live(&l->heap, block);
-        } while (block &&
-                 (block_rests(block) || ((uintptr_t)ptr / GRANULE) - block->start >= block->size));
-        *found = l;
-        if (!block) {
-            lane_unvisit(p, l);
-        }
-    }
-    return block;
-}
-
-static weir_status fail_not_live(pool *p, void *ptr) {
-    uint64_t offset = (uintptr_t)ptr / GRANULE;
-    bool ours = p->base.upstream ? weir_chunks_contain(p, offset) : weir_pages_contain(p, offset);
-    lane *l = NULL;
-    if (ours && weir_pool_block_around(p, ptr, &l)) {
-        lane_unvisit(p, l);
+static weir_status fail_not_live(pool *p, const request *r) {
+    if (weir_pool_find_around(p, r->ptr).block) {
         return FAIL(WEIR_FOREIGN_POINTER, "%p points inside a block of this pool, not to its start",
-                    ptr);
+                    r->ptr);
     }
-    if (ours && ptr == pointer_to(offset)) {
-        return FAIL(WEIR_DOUBLE_FREE, "%p is already free", ptr);
+    if (r->ptr == pointer_to(offset_of(r->ptr)) &&
+        weir_backing_contains(region_of(p, r)->backing, offset_of(r->ptr))) {
+        return FAIL(WEIR_DOUBLE_FREE, "%p is already free", r->ptr);
     }
-    return FAIL(WEIR_FOREIGN_POINTER, "%p is not a live block of this pool", ptr);
+    return FAIL(WEIR_FOREIGN_POINTER, "%p is not a live block of this pool", r->ptr);
 }
 
-weir_status weir_pool_find_block(pool *p, const request *r, lane **l, heap_block **block) {
-    *block = visit_any(p, r->ptr, l);
-    if (!*block) {
-        return fail_not_live(p, r->ptr);
+weir_status weir_pool_find_block(pool *p, const request *r, block_place *at) {
+    lane *l = lane_at(p, r->ptr);
+    *at = l ? weir_lane_find(l, offset_of(r->ptr)) : (block_place){0};
+    if (!at->block || pointer_to(at->block->start) != r->ptr) {
+        return fail_not_live(p, r);
     }
-    struct heap_tenant tenant = (*block)->tenant;
-    if (!block_matches(tenant.owner, tenant.bytes, r)) {
-        lane_unvisit(p, *l);
-        return weir_fail_mismatch(tenant.owner, tenant.bytes, r);
+    struct heap_tenant tenant = at->block->tenant;
+    return block_matches(tenant.owner, tenant.bytes, r)
+               ? WEIR_OK
+               : weir_fail_mismatch(tenant.owner, tenant.bytes, r);
+}
+
+weir_status weir_pool_size(weir_resource *self, request *r) {
+    pool *p = (pool *)self;
+    block_place at;
+    REQUIRE_NO_CALLBACK();
+    weir_pool_lock(p);
+    weir_status status = weir_pool_find_block(p, r, &at);
+    if (status == WEIR_OK) {
+        r->bytes = at.block->tenant.bytes;
+        weir_pool_open_lane(p, at.lane);
     }
-    return WEIR_OK;
+    weir_pool_unlock(p);
+    return status;
 }

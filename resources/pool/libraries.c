@@ -13,15 +13,13 @@
 #include "src/clock.h"
 
 enum {
-    /* "Much" is this part of what the pool holds: of any memory, and of other libraries'. */
+    /* "Much" is this part of what the region holds: of any memory, and of other libraries'. */
     HELD_PARTS = 8,
     HELD_PARTS_IF_FOREIGN = 32,
-    LARGEST_RANGES = 64,
-    /* Waits that cost streams their overlap may take this part of the time, and so may moves. */
+    /* Waits that cost streams their overlap may take this part of the time. */
     TIME_PARTS = 50,
 };
 
-#define LEAST_STAKE_BYTES (64 * MIB)
 #define BRIEF_NS MILLISECOND_NS
 #define PATIENCE_PER_GIB_NS SECOND_NS
 #define MOST_PATIENCE_NS (4 * SECOND_NS)
@@ -29,83 +27,77 @@ enum {
 #define GAP_FOR_A_GIB_NS (4 * MILLISECOND_NS)
 #define MOST_DEBT_NS (250 * MILLISECOND_NS)
 
-/* The bytes that a wait would make idle in other lanes. */
+/* The bytes that a wait could make idle in other lanes. */
 typedef struct stake {
     size_t all;
-    size_t foreign;     /* Of other libraries. */
-    size_t same_stream; /* The part of those on the stream that misses. */
+    size_t foreign; /* Of other libraries. */
 } stake;
 
-static size_t busy_bytes(const lane *l) {
-    uint64_t size = 0;
-    const heap_block *range = NULL;
-    for (int i = 0; i < LARGEST_RANGES && (range = weir_heap_next_down(&l->heap, range)); i++) {
-        size += range->size - weir_heap_part_until(range, l->passed).size;
+static stake stake_of(const lane *l) {
+    const region *g = l->region;
+    size_t own_library = l->library ? g->unproven_bytes[l->library] : 0;
+    return (stake){g->totals.unproven_bytes - l->counted.unproven_bytes,
+                   g->totals.unproven_bytes - g->unproven_bytes[0] - own_library};
+}
+
+/* The part of the stake that other libraries have on the lane's own stream. */
+static size_t stake_on_same_stream(const lane *l) {
+    size_t bytes = 0;
+    for (int library = 1; library < LIBRARIES && l->kind == LANE_STREAM; library++) {
+        const lane *other =
+            library != l->library && l->region->unproven_bytes[library]
+                ? region_find_lane(l->region, lane_id(stream_id_of(l), (uint8_t)library))
+                : NULL;
+        bytes += other ? other->counted.unproven_bytes : 0;
     }
-    return size * GRANULE;
+    return bytes;
 }
 
-/* Limbo has what libraries left in retired lanes and in graphs. */
-static bool needs_device_wait(const pool *p, const lane *l) {
-    return l == p->limbo || (l->kind == LANE_STREAM && l->library);
-}
-
-static stake stake_of(pool *p) {
-    const lane *own = p->entered;
-    stake s = {0};
-    for (lane *l = p->lanes; l; l = l->next) {
-        if (l != own && needs_device_wait(p, l)) {
-            lane_visit(p, l);
-            size_t bytes = busy_bytes(l);
-            lane_unvisit(p, l);
-            size_t foreign = l->library && l->library != own->library ? bytes : 0;
-            s.all += bytes;
-            s.foreign += foreign;
-            s.same_stream += stream_id_of(l->id) == stream_id_of(own->id) ? foreign : 0;
-        }
-    }
-    return s;
-}
-
+/* A mark is like an event on all streams of a device. Marks cover every lane that has a stream. */
 static bool start_marks(pool *p) {
-    for (lane *l = p->lanes; l; l = l->next) {
-        lane_visit(p, l);
-        l->marked = needs_device_wait(p, l) ? weir_heap_end_epoch(&l->heap) : 0;
-        lane_unvisit(p, l);
-    }
-    for (uint64_t devices = p->devices; devices; devices &= devices - 1) {
+    uint64_t watched = p->events.devices;
+    for (uint64_t devices = watched; devices; devices &= devices - 1) {
         int device = __builtin_ctzll(devices);
-        if (weir_driver.device_mark(device, &p->marks[device]) != WEIR_OK) {
+        if (weir_driver.device_mark(device, &p->chosen.marks[device]) != WEIR_OK) {
             return false;
         }
     }
-    p->marked_devices = p->devices;
+    LIST_EACH(region, g, &p->regions, in_pool) {
+        LIST_EACH(lane, l, &g->lanes, in_region) {
+            l->marked =
+                l->counted.unproven_bytes || l == g->unordered_lane ? weir_lane_end_epoch(l) : 0;
+        }
+    }
+    p->chosen.marked_devices = watched;
     return true;
 }
 
 static bool mark_passed(pool *p, int device, uint64_t patience_ns) {
-    uint64_t mark = p->marks[device];
-    lane *entered = patience_ns ? weir_pool_step_out(p) : NULL;
+    chosen_waits *w = &p->chosen;
+    uint64_t mark = w->marks[device];
+    if (patience_ns) {
+        weir_pool_unlock(p);
+    }
     bool passed = weir_driver.device_mark_passed(device, mark, patience_ns);
-    if (entered) {
-        weir_pool_step_in(p, entered);
+    if (patience_ns) {
+        weir_pool_lock_and_stop(p);
     }
     /* Another thread may have ended these marks meanwhile, and started new ones. */
-    if (!passed || p->marks[device] != mark || !(p->marked_devices >> device & 1)) {
+    if (!passed || w->marks[device] != mark || !(w->marked_devices >> device & 1)) {
         return passed;
     }
-    p->marked_devices &= ~(UINT64_C(1) << device);
-    for (lane *l = p->marked_devices ? NULL : p->lanes; l; l = l->next) {
-        lane_visit(p, l);
-        l->passed = max_of(l->passed, l->marked);
-        lane_unvisit(p, l);
+    w->marked_devices &= ~(UINT64_C(1) << device);
+    LIST_EACH(region, g, &p->regions, in_pool) {
+        LIST_EACH(lane, l, &g->lanes, in_region) {
+            weir_pool_pass_epoch(l, w->marked_devices ? 0 : l->marked);
+        }
     }
     return true;
 }
 
 static bool marks_passed(pool *p, uint64_t patience_ns) {
     bool passed = true;
-    for (uint64_t devices = p->marked_devices; devices && passed; devices &= devices - 1) {
+    for (uint64_t devices = p->chosen.marked_devices; devices && passed; devices &= devices - 1) {
         passed = mark_passed(p, __builtin_ctzll(devices), patience_ns);
     }
     return passed;
@@ -115,69 +107,68 @@ void weir_libraries_poll(pool *p) {
     marks_passed(p, 0);
 }
 
-static bool is_much(const pool *p, size_t bytes, size_t parts) {
-    return bytes >= max_of(LEAST_STAKE_BYTES, p->held_bytes / parts);
+static bool is_much(const region *g, size_t bytes, size_t parts) {
+    return bytes >= max_of(LEAST_STAKE_BYTES, g->budget.held_bytes / parts);
 }
 
 static bool streams_may_take_turns(pool *p) {
-    p->held_at_overlap = p->held_bytes < p->held_at_overlap ? 0 : p->held_at_overlap; /* A trim. */
-    return !p->marked_devices && p->held_bytes >= 2 * p->held_at_overlap;
+    size_t held = p->budget.held_bytes;
+    chosen_waits *w = &p->chosen;
+    w->held_at_overlap = held < w->held_at_overlap ? 0 : w->held_at_overlap; /* After a trim. */
+    return !w->marked_devices && held >= 2 * w->held_at_overlap;
 }
 
-static weir_status wait_for(pool *p, stake s, bool is_patient, bool *passed) {
-    if (!p->marked_devices && !start_marks(p)) {
-        *passed = is_patient;
-        return is_patient ? weir_pool_wait_for_devices(p) : WEIR_OK;
+static bool wait_briefly(pool *p) {
+    bool passed = start_marks(p) && marks_passed(p, BRIEF_NS);
+    p->chosen.marked_devices = 0;
+    return passed;
+}
+
+void weir_libraries_try_wait(pool *p) {
+    if (!p->chosen.marked_devices) {
+        wait_briefly(p);
     }
-    uint64_t patience = min_of(s.foreign / MIB * PATIENCE_PER_GIB_NS / 1024, MOST_PATIENCE_NS);
-    *passed = marks_passed(p, is_patient ? patience : BRIEF_NS);
-    if (!*passed && !is_patient) {
-        p->held_at_overlap = p->held_bytes;
-        p->marked_devices = 0;
+}
+
+static weir_status wait_patiently(pool *p, size_t bytes, bool *passed) {
+    if (!p->chosen.marked_devices && !start_marks(p)) {
+        *passed = true;
+        return weir_pool_wait(p, NULL, EFFORT_DEVICES);
     }
+    *passed = marks_passed(p, min_of(bytes / MIB * PATIENCE_PER_GIB_NS / 1024, MOST_PATIENCE_NS));
     return WEIR_OK;
 }
 
-weir_status weir_libraries_reclaim(pool *p, bool *reclaimed) {
-    *reclaimed = false;
-    /* Marks from an earlier miss do not cover the latest frees, so it may take a second round. */
-    bool passed = p->has_libraries;
-    for (int round = 0; round < 2 && passed; round++) {
-        uint64_t began = now_ns();
-        stake s = stake_of(p);
-        bool is_patient = is_much(p, s.foreign, HELD_PARTS_IF_FOREIGN);
-        if (p->waits_paid_at > began + MOST_DEBT_NS ||
-            !(is_patient || (is_much(p, s.all, HELD_PARTS) && streams_may_take_turns(p)))) {
-            break;
-        }
-        p->streams_lag = true; /* What a lane takes beyond its need costs another wait. */
-        TRY(wait_for(p, s, is_patient, &passed));
-        *reclaimed = *reclaimed || passed;
-        p->libraries_share |= passed && is_patient;
-        bool takes_turns = passed && s.same_stream >= s.all / 2;
-        if (takes_turns) {
-            weir_pool_gather_idle(p); /* In one heap, blocks fit as if there were one library. */
-        }
-        uint64_t ended = now_ns();
-        p->waits_paid_at = max_of(p->waits_paid_at, ended) +
-                           (GAP_FOR_A_GIB_NS * 1024 / (s.all / MIB)) +
-                           (takes_turns ? 0 : min_of((ended - began) * TIME_PARTS, SECOND_NS));
-    }
-    return WEIR_OK;
-}
-
-/* Blocks that outlive a library's turn drift through the shared range, until a large one finds no
- * gap. Idle pages then move to where the pool grows. */
-weir_status weir_libraries_give_back(pool *p, size_t need, const heap_block *anchors[2]) {
-    if (!p->libraries_share || !is_much(p, need, HELD_PARTS_IF_FOREIGN)) {
+weir_status weir_libraries_wait(pool *p, lane *l, bool *passed) {
+    region *g = l->region;
+    *passed = false;
+    stake s = stake_of(l);
+    bool is_patient = is_much(g, s.foreign, HELD_PARTS_IF_FOREIGN);
+    if (!is_patient && !(is_much(g, s.all, HELD_PARTS) && streams_may_take_turns(p))) {
         return WEIR_OK;
     }
     uint64_t began = now_ns();
-    if (began < p->moves_paid_at ||
-        weir_pool_returnable(p, p->entered->passed, anchors, need) < need / 2) {
+    if (p->chosen.paid_at > began + MOST_DEBT_NS) {
         return WEIR_OK;
     }
-    weir_status status = weir_pool_evict(p, need, anchors);
-    p->moves_paid_at = began + ((now_ns() - began) * TIME_PARTS);
-    return status;
+    bool takes_turns = stake_on_same_stream(l) >= s.all / 2;
+    g->streams_lag = true; /* What a lane takes beyond its need costs another wait. */
+    if (is_patient) {
+        TRY(wait_patiently(p, s.foreign, passed));
+    } else if (!(*passed = wait_briefly(p))) {
+        p->chosen.held_at_overlap = p->budget.held_bytes;
+    }
+    g->libraries_share |= *passed && is_patient;
+    takes_turns = takes_turns && *passed;
+    if (takes_turns) {
+        weir_region_collect_all(g);
+        weir_region_draw_all(g, l, TIER_LARGE, SIZE_MAX); /* As if there were one library. */
+    } else if (*passed) {
+        weir_region_collect_some(g, l, TIER_HUGE, false); /* Or it would stay at stake. */
+    }
+    uint64_t ended = now_ns();
+    p->chosen.paid_at = max_of(p->chosen.paid_at, ended) +
+                        (GAP_FOR_A_GIB_NS * 1024 / (s.all / MIB)) +
+                        (takes_turns ? 0 : min_of((ended - began) * TIME_PARTS, SECOND_NS));
+    return WEIR_OK;
 }

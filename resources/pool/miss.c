@@ -1,140 +1,181 @@
 /*
- * What a lane does when it has no range that fits. In order: take other lanes' idle memory; grow;
- * take their busy memory behind a stream wait; move idle pages; wait, and try those again.
+ * What a lane does when it has no range that fits. In order: take idle memory; grow; take other
+ * lanes' busy memory behind a stream wait; move idle pages; wait, and try those again.
  * So streams stay independent while there is room. libraries.c has the one exception.
  */
 #include "resources/pool/pool.h"
 
-static weir_status refuse(pool *p, size_t bytes) {
-    weir_stats stats = weir_pool_count(p).stats;
-    size_t limit = p->max_bytes;
-    const char *limit_name = "max_bytes";
-    if (p->room_bytes < limit) {
-        limit = p->room_bytes;
-        limit_name = "what the device has left";
+typedef struct miss {
+    lane *lane;
+    block_shape shape;
+    size_t bytes;
+    const weir_stream *stream;
+    heap_block *block; /* The result. Each step does nothing once there is one. */
+} miss;
+
+static weir_status refuse(pool *p, const miss *m) {
+    region *g = m->lane->region;
+    bool region_binds = g != p->main_region && excess(g->budget.max_bytes, g->budget.live_bytes) <=
+                                                   excess(p->room_bytes, p->budget.live_bytes);
+    const budget *b = region_binds ? &g->budget : &p->budget;
+    size_t limit = min_of(b->max_bytes, p->room_bytes);
+    if (limit < b->max_bytes && m->bytes <= excess(b->max_bytes, b->live_bytes) &&
+        !p->base.upstream) {
+        weir_note_own_shortage(&p->reclaimer, excess(m->bytes + b->live_bytes, limit));
     }
     return FAIL(WEIR_OUT_OF_MEMORY,
-                "the pool has no room for %zu bytes: %zu are live, %zu are held, the largest free "
-                "block has %zu, and the limit is %zu (%s)%s",
-                bytes, stats.live_bytes, stats.held_bytes, weir_pool_largest_free(p), limit,
-                limit_name, p->base.upstream ? ", if the upstream allows" : "");
+                "the %s%.64s%s has no room for %zu bytes: %zu are live, %zu are held, the largest "
+                "free block has %zu, and the limit is %zu (%s)%s",
+                region_binds ? "region \"" : "pool", region_binds ? g->name : "",
+                region_binds ? "\"" : "", m->bytes, b->live_bytes, b->held_bytes,
+                weir_region_largest_free(g), limit,
+                limit < b->max_bytes ? "what the device has left" : "max_bytes",
+                p->base.upstream ? ", if the upstream allows" : "");
 }
 
-/* Whether a wait could still bring anything: memory from elsewhere, or enough to give back. */
-static bool waiting_may_help(pool *p, const heap_block *anchors[2], size_t lack) {
-    bool elsewhere = p->deferred != NULL;
-    for (lane *l = p->lanes; l && !elsewhere; l = l->next) {
-        lane_visit(p, l);
-        elsewhere =
-            l->resting || (l != p->entered && l->kind != LANE_CAPTURE && heap_has_free(&l->heap));
-        lane_unvisit(p, l);
+/* Whether the block would not fit under a limit of the pool even if all else were given back. */
+static bool is_hopeless(const pool *p, const miss *m, size_t pool_limit) {
+    const budget *own = &m->lane->region->budget;
+    return !m->shape.size || m->bytes > excess(pool_limit, p->budget.live_bytes) ||
+           m->bytes > excess(own->max_bytes, own->live_bytes);
+}
+
+/* After a limit was lowered below what is held. */
+static weir_status shed_excess(pool *p, region *g) {
+    TRY(weir_pool_shrink(p, g, g->budget.max_bytes, EFFORT_POLL));
+    TRY(weir_pool_shrink(p, NULL, p->budget.max_bytes, EFFORT_POLL));
+    weir_pool_note_excess(p, g);
+    return WEIR_OK;
+}
+
+static void take_idle(miss *m) {
+    region *g = m->lane->region;
+    weir_region_release_pending(g, false);
+    weir_region_end_captures(g);
+    weir_region_adopt_pending(g, m->lane, false);
+    m->block = weir_region_take_idle(g, m->lane, m->shape);
+}
+
+/* Takes what only a wait for the device can make idle, where growing instead would cost much. */
+static weir_status take_after_device_wait(pool *p, miss *m) {
+    region *g = m->lane->region;
+    size_tier tier = usual_tier(m->shape);
+    bool passed = tier == TIER_LARGE || g->tier_bytes[tier] >= LEAST_STAKE_BYTES;
+    /* Marks from an earlier miss do not cover the latest frees, so it may take a second round. */
+    for (int round = 0; round < 2 && passed && !m->block; round++) {
+        TRY(weir_libraries_wait(p, m->lane, &passed));
+        if (passed) {
+            take_idle(m);
+        }
     }
-    return elsewhere || weir_pool_returnable(p, UINT64_MAX, anchors, lack) >= lack;
+    /* Growing on would fill the card with memory that nobody can use. */
+    if (!m->block && g->totals.abandoned_bytes > min_of(p->room_bytes, g->budget.max_bytes) / 4) {
+        TRY(weir_pool_wait(p, g, EFFORT_DEVICES));
+        m->block = weir_region_take_any(g, m->lane, m->shape, false, NULL);
+    }
+    return WEIR_OK;
 }
 
-typedef struct shortage {
-    want want;
-    bool supply_refused; /* So the room is less than it seems. */
-    bool hopeless;       /* No wait would change anything. */
-} shortage;
+static weir_status grow(pool *p, miss *m, growth *plan) {
+    region *g = m->lane->region;
+    if (region_shares_tiers(g)) {
+        m->block = weir_region_take_any(g, m->lane, m->shape, true, NULL);
+    }
+    plan->tier = weir_huge_choose_tier(p, m->lane, m->shape);
+    if (!m->block && plan->tier == TIER_LARGE) {
+        TRY(weir_huge_convert(p, m->lane, m->shape, m->stream, &m->block));
+    }
+    if (m->block) {
+        return WEIR_OK;
+    }
+    weir_region_note_growth(g, m->lane);
+    return weir_pool_grow(p, plan, &m->block);
+}
 
-/* Gives idle units back to make room, and grows. */
-static weir_status regrow(pool *p, shortage *s, heap_block **range) {
-    size_t room = 0;
-    TRY(p->supply->room(p, &room));
-    const heap_block *anchors[2] = {0};
-    size_t need = p->supply->need(p, s->want, anchors);
-    size_t lack = s->supply_refused ? need : excess(need, room);
-    /* For an upstream, any one chunk may make the difference. */
-    bool give_all = p->base.upstream && s->supply_refused;
-    size_t enough = give_all ? max_of(excess(need, room), 1) : lack;
-    if (weir_pool_returnable(p, p->entered->passed, anchors, enough) < enough) {
-        s->hopeless = !waiting_may_help(p, anchors, enough);
+static void take_any(miss *m, bool any_tier, bool may_wait) {
+    lane *l = m->lane;
+    m->block = weir_region_take_any(l->region, l, m->shape, any_tier, may_wait ? m->stream : NULL);
+    /* Busy memory that it took can pass on behind this fence, and its own pages can move. */
+    if (m->stream && weir_lane_unfenced(l)) {
+        weir_lane_record(l, *m->stream);
+        weir_fences_poll(&l->fences);
+        weir_region_count_lane(l->region, l);
+    }
+}
+
+static weir_status squeeze_once(pool *p, miss *m, growth *plan, effort level) {
+    TRY(weir_pool_wait(p, NULL, level));
+    TRY(plan->lacks_addresses ? weir_pool_shrink(p, NULL, 0, EFFORT_POLL) : WEIR_OK);
+    TRY(level == EFFORT_POLL ? WEIR_OK : weir_pool_measure_room(p));
+    take_any(m, false, level == EFFORT_POLL);
+    bool was_refused = plan->was_refused;
+    weir_status status = m->block ? WEIR_OK : weir_pool_grow(p, plan, &m->block);
+    if (status == WEIR_OUT_OF_MEMORY && plan->was_refused != was_refused) {
+        take_any(m, false, false); /* A card's last free bytes cannot be had. */
+        status = m->block ? WEIR_OK : weir_pool_grow(p, plan, &m->block);
+    }
+    if (status == WEIR_OUT_OF_MEMORY) {
+        take_any(m, true, level == EFFORT_POLL);
+    }
+    return m->block ? WEIR_OK : status;
+}
+
+/* For when the region cannot simply grow. */
+static weir_status squeeze(pool *p, miss *m, growth *plan) {
+    enum { MOST_RETRIES = 64 };
+    plan->tier = usual_tier(m->shape);
+    plan->may_evict = true;
+    weir_status status = WEIR_OUT_OF_MEMORY;
+    for (effort level = EFFORT_POLL; level < EFFORT_SPENT && status == WEIR_OUT_OF_MEMORY;
+         level++) {
+        status = squeeze_once(p, m, plan, level);
+    }
+    /* What other threads are mapping or unmapping is in no heap. An upstream may be this thread. */
+    for (int i = 0;
+         i < MOST_RETRIES && status == WEIR_OUT_OF_MEMORY && p->exchanges > 0 && !p->base.upstream;
+         i++) {
+        pthread_cond_wait(&p->exchange_ended, &p->mutex);
+        weir_pool_stop(p);
+        plan->was_refused = false;
+        status = squeeze_once(p, m, plan, EFFORT_DEVICES);
+    }
+    return status;
+}
+
+static weir_status serve(pool *p, miss *m) {
+    region *g = m->lane->region;
+    if (p->budget.is_over_limit || g->budget.is_over_limit) {
+        TRY(shed_excess(p, g));
+    }
+    if (is_hopeless(p, m, p->budget.max_bytes)) {
         return WEIR_OUT_OF_MEMORY;
     }
-    weir_status status = weir_pool_evict(p, give_all ? SIZE_MAX : lack, anchors);
-    weir_status grown = p->supply->grow(p, s->want, need, range);
-    s->supply_refused |= grown == WEIR_OUT_OF_MEMORY;
-    return status != WEIR_OK && grown != WEIR_OK ? status : grown;
-}
-
-static weir_status squeeze(pool *p, want w, const weir_stream *stream, bool supply_refused,
-                           heap_block **range) {
-    shortage s = {w, supply_refused, false};
-    for (effort level = EFFORT_POLL; level < EFFORT_SPENT && !s.hopeless; level++) {
-        TRY(weir_pool_settle(p, level));
-        *range = weir_pool_gather(p, w, level == EFFORT_POLL ? stream : NULL);
-        /* Busy memory that it took can pass on behind this fence, and its own pages can move. */
-        if (stream && p->entered->heap.fresh_size) {
-            weir_lane_fence(p->entered, *stream);
-            weir_lane_poll(p->entered);
-        }
-        if (*range) {
-            return WEIR_OK;
-        }
-        bool had_refused = s.supply_refused;
-        weir_status status = regrow(p, &s, range);
-        if (s.supply_refused != had_refused) {
-            status = regrow(p, &s, range); /* A card's last free bytes cannot be had. */
-        }
-        if (status != WEIR_OUT_OF_MEMORY) {
-            return status;
-        }
-    }
-    return WEIR_OUT_OF_MEMORY;
-}
-
-weir_status weir_pool_provide(pool *p, want w, size_t bytes, const weir_stream *stream,
-                              heap_block **range) {
-    if (!w.size) {
-        return refuse(p, bytes);
-    }
-    if (p->over_limit) {
-        TRY(weir_pool_settle(p, EFFORT_POLL));
-        TRY(weir_pool_evict(p, excess(p->held_bytes, p->max_bytes), NULL));
-        weir_pool_note_excess(p);
-        if (bytes > excess(p->max_bytes, weir_pool_count(p).stats.live_bytes)) {
-            return refuse(p, bytes);
-        }
-    }
-    weir_heap_flush(&p->entered->heap);
-    if ((*range = weir_heap_find(&p->entered->heap, w.size, w.alignment, false))) {
-        return WEIR_OK;
-    }
-    weir_pool_reap(p);
     weir_libraries_poll(p);
-    pool_census census = weir_pool_count(p);
-    if (bytes > excess(p->max_bytes, census.stats.live_bytes)) {
-        return refuse(p, bytes);
-    }
-    if ((*range = weir_pool_gather_gently(p, w))) {
+    take_idle(m);
+    TRY(take_after_device_wait(p, m));
+    if (m->block) {
         return WEIR_OK;
     }
-    bool reclaimed = false;
-    TRY(weir_libraries_reclaim(p, &reclaimed));
-    if (reclaimed && (*range = weir_pool_gather_gently(p, w))) {
-        return WEIR_OK;
+    TRY(weir_pool_measure_room(p));
+    if (is_hopeless(p, m, p->room_bytes)) {
+        return WEIR_OUT_OF_MEMORY;
     }
-    if (census.stranded_bytes > p->room_bytes / 4) {
-        /* Growing on would fill the card with memory that nobody can use. */
-        TRY(weir_pool_settle(p, EFFORT_DEVICES));
-        if ((*range = weir_heap_find(&p->entered->heap, w.size, w.alignment, true))) {
-            return WEIR_OK;
-        }
-    }
+    growth plan = {.lane = m->lane, .shape = m->shape};
+    weir_status status = grow(p, m, &plan);
+    return status == WEIR_OUT_OF_MEMORY ? squeeze(p, m, &plan) : status;
+}
 
-    size_t room = 0;
-    TRY(p->supply->room(p, &room));
-    if (bytes > excess(p->held_bytes + room, census.stats.live_bytes)) {
-        return refuse(p, bytes);
+weir_status weir_pool_provide(pool *p, lane *l, block_shape shape, size_t bytes,
+                              const weir_stream *stream, heap_block **block) {
+    bool is_over_limit = p->budget.is_over_limit || l->region->budget.is_over_limit;
+    if (shape.size && !is_over_limit && (*block = weir_lane_cut(l, shape))) {
+        return WEIR_OK;
     }
-    const heap_block *anchors[2] = {0};
-    size_t need = p->supply->need(p, w, anchors);
-    bool has_room = need <= room;
-    TRY(has_room ? weir_libraries_give_back(p, need, anchors) : WEIR_OK);
-    weir_status status = has_room ? p->supply->grow(p, w, room, range) : WEIR_OUT_OF_MEMORY;
-    if (status == WEIR_OUT_OF_MEMORY) {
-        status = squeeze(p, w, stream, has_room, range);
-    }
-    return status == WEIR_OUT_OF_MEMORY ? refuse(p, bytes) : status;
+    weir_pool_stop(p);
+    miss m = {l, shape, bytes, stream, NULL};
+    weir_status status = serve(p, &m);
+    *block = m.block;
+    status = status == WEIR_OUT_OF_MEMORY ? refuse(p, &m) : status;
+    weir_pool_close_lane(p, l);
+    return status;
 }

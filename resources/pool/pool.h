@@ -1,458 +1,243 @@
 /**
- * The pool's shared state. docs/architecture.md explains the design.
+ * The pool's top layer: its regions, its mutex, and what a miss tries. docs/architecture.md defines
+ * the terms.
  *
- * Memory is counted in granules of 256 bytes, and an offset is an address divided by 256.
- * Every granule that the pool holds is in one lane's heap, or is deferred. If the CPU can write it,
- * a freed block rests in the heap as if live until it is idle.
- *
- * Locks: the fast path takes its own lane's lock, and only ever *tries* a second one. Everything
- * else runs between weir_pool_enter() and weir_pool_leave(), which hold the pool's mutex, and may
- * then wait for lanes in any order. No lock is held while waiting for the GPU or calling upstream.
+ * The fast path takes its own lane's lock, and only ever *tries* a second one. All else holds the
+ * pool's mutex, and closes the lanes that it works on. Each declaration says what it needs:
+ *  - "Locked": the mutex.
+ *  - "Stopped": the mutex, and all lanes closed and counted by weir_pool_stop().
+ *  - "Pauses": stopped, and it lets go of the mutex around a wait or a slow call of the driver.
+ *    It returns stopped, but anything may have changed, and only a pinned lane is sure to exist.
  */
-#ifndef WEIR_RESOURCES_POOL_H
-#define WEIR_RESOURCES_POOL_H
+#ifndef WEIR_POOL_POOL_H
+#define WEIR_POOL_POOL_H
 
-#include <pthread.h>
+#include "resources/order/uses.h"
+#include "resources/pool/region/region.h"
+#include "src/reclaim.h"
 
-#include "resources/uses.h"
-#include "src/capture_point.h"
-#include "src/heap/heap.h"
-#include "src/numbers.h"
-#include "src/spin.h"
-
-#define GRANULE WEIR_DEFAULT_ALIGNMENT
-#define NO_STREAM_ID UINT64_MAX
-
-/** Below the heap's limit by enough for the largest alignment. Also bounds the address range. */
-#define POOL_MAX_GRANULES (HEAP_MAX_SIZE - (2 * WEIR_MAX_ALIGNMENT / GRANULE))
-
-enum { LANE_BUCKETS = 256, CROWDED_SLOTS = 32, LEAST_LANE_BUDGET = 64 };
-
-typedef struct pool pool;
-typedef struct capture capture;
-typedef struct deferred deferred;
-
-typedef struct pool_event {
-    struct pool_event *next;
-    driver_event handle;
-    int device;
-} pool_event;
-
-/** An event recorded at the end of an epoch. */
-typedef struct fence {
-    pool_event *event;
-    uint64_t epoch;
-} fence;
-
-typedef enum lane_kind {
-    LANE_UNUSED,
-    LANE_STREAM,  /**< Its free memory may be reused at once on its stream. */
-    LANE_COMMONS, /**< Its free memory is idle, as were its live blocks when they were cut. */
-    LANE_LIMBO,   /**< Its free memory may be busy on a stream that nobody can name. */
-    LANE_CAPTURE  /**< Its memory belongs to one stream of one captured graph. */
-} lane_kind;
-
-/** Lanes are recycled but not freed while the pool lives, so a stale pointer to one is safe. */
-typedef struct lane {
-    /* Other threads read these without the lock, so they stand apart from what changes. */
-    _Alignas(CACHE_LINES_APART) _Atomic uint64_t id; /**< From lane_id(). */
-    struct lane *_Atomic chain;                      /**< In a bucket of `pool.by_id`. */
-    struct lane *next;                               /**< In `pool.lanes`. Never changes. */
-
-    _Alignas(CACHE_LINES_APART) spin_lock lock;
-    bool fast; /**< The fast path may use it. */
-    lane_kind kind;
-    uint64_t share;    /**< Unfenced granules above which a free considers a fence. */
-    size_t rest_bytes; /**< So does a free that leaves less than this live. */
-    size_t live_bytes;
-    size_t high_bytes; /**< The most that was live since the last count. */
-    uint64_t allocations, frees;
-    uint8_t library; /**< Whose blocks it serves, or 0. A library's lane records no fence. */
-    bool paused;     /**< It would be fast, but the pool is over its limit or a fence is wanted. */
-    heap heap;
-
-    uint64_t passed; /**< Frees of this epoch and before are idle. */
-    fence older, newer;
-    uint64_t patience;   /**< It fences each of this many first frees. */
-    uint64_t due;        /**< The count of frees by which its recent fences are paid for. */
-    uint64_t wary_until; /**< The count of frees up to which its share stays small. */
-    uint64_t abandoned;  /**< Unfenced granules that came from frees without a stream handle. */
-    struct lane *donor;  /**< Where the last block of another lane came from. */
-
-    heap_block *resting, *last_resting; /**< Oldest first. See resting.c. */
-    uint64_t look_at;                   /**< The count of frees at which to see what is idle. */
-
-    /* Under the pool's mutex. */
-    uint64_t serial;   /**< Tells it from an earlier lane of the same stream. */
-    unsigned visitors; /**< Slow calls that will come back to it. */
-    uint64_t calls_at_sweep, calls_at_count;
-    uint64_t awaited; /**< The epoch that the device wait under way covers. */
-    uint64_t marked;  /**< The epoch that the device marks under way cover. */
-    capture *capture;
-    weir_stream capture_stream; /**< NULL once the handle has passed to another branch. */
-    capture_point last_call;    /**< Where its stream stood in the capture. */
-    pthread_t thread;           /**< The last that came to it by the slow path. */
-} lane;
-
-/** A request for a free range, in granules. Size 0 stands for one too large to serve. */
-typedef struct want {
-    uint32_t size, alignment;
-} want;
-
-static inline want want_of(uint64_t size, size_t alignment_bytes) {
-    return (want){size < POOL_MAX_GRANULES ? (uint32_t)size : 0,
-                  (uint32_t)(alignment_bytes / GRANULE)};
-}
-
-/** Where memory comes from: pages.c or chunks.c. A unit is a physical handle or a chunk. */
-typedef struct supply_ops {
-    /** How many more bytes there may be room for. */
-    weir_status (*room)(pool *p, size_t *bytes);
-    /** The bytes that `grow` would add, and the free ranges that it would build on. */
-    size_t (*need)(pool *p, want w, const heap_block *anchors[2]);
-    /** Adds memory to the entered lane, and gives the range that now fits. */
-    weir_status (*grow)(pool *p, want w, size_t room, heap_block **range);
-    /** Adjacent whole units in a part of a free range, up to the first that reaches `bytes`. */
-    heap_range (*units)(pool *p, heap_range part, size_t bytes);
-    /** Gives back units that are in no heap. After a failure `units` is what remains. */
-    weir_status (*give_back)(pool *p, heap_range *units, bool about_to_grow);
-    /** Gives back everything, which must be idle, and frees the supply. Can be tried again. */
-    weir_status (*destroy)(pool *p);
-} supply_ops;
-
-struct pool {
-    weir_resource base;
-    /* What the fast path reads. It changes rarely. */
-    _Atomic size_t held_bytes;
-    _Atomic size_t room_bytes; /**< The most that it could hold, when it last asked. */
-    _Atomic size_t stream_lanes;
-    lane *_Atomic lanes;
-    lane *_Atomic by_id[LANE_BUCKETS];
-    /** Guesses, by handle, at lanes with more records than the CPU's cache holds. */
-    struct crowded {
-        _Atomic weir_stream stream;
-        lane *_Atomic lane;
-    } crowded[CROWDED_SLOTS];
-
-    char apart[CACHE_LINES_APART];
-    pthread_mutex_t mutex;
-    lane *entered; /**< The lane that the mutex's holder has locked. */
-    lane *commons, *limbo;
-    const supply_ops *supply;
-    void *supply_state;
-    uint32_t smallest_unit;
-    size_t max_bytes, first_max_bytes;
-    size_t peak_held_bytes, peak_live_bytes;
-    uint32_t red_zone; /**< Granules behind each block. Nonzero under compute-sanitizer only. */
-    bool streams_lag;  /**< A miss has found a stream behind its fence. */
-    bool over_limit;   /**< Its limit was lowered below what it holds. */
-    bool lost;         /**< A reset took its upstream's memory. */
-
-    uint64_t devices; /**< A bit for each device whose streams it has met. */
-    uint64_t contexts[DRIVER_MAX_DEVICES];
-    pool_event *spare_events;
-    pthread_mutex_t device_wait_mutex; /**< Taken before `mutex`. */
-
-    atomic_bool has_libraries;
+/** The state of waits that the pool makes by choice. It is libraries.c's own. */
+typedef struct chosen_waits {
     uint64_t marked_devices; /**< A bit for each device whose mark is under way. */
     uint64_t marks[DRIVER_MAX_DEVICES];
     size_t held_at_overlap; /**< When a brief wait for the device last ran out. */
-    bool libraries_share;   /**< One has waited for the memory of another. */
-    uint64_t moves_paid_at; /**< As the next, for the pages that it chose to move. */
-    uint64_t waits_paid_at; /**< The time at which the waits that it chose to make are paid for. */
+    uint64_t paid_at;       /**< The time at which the waits so far are paid for. */
+} chosen_waits;
 
-    uint64_t lanes_made;
-    size_t lane_budget, sweep_at;
-    uint64_t newest_retired_id;
-    uint64_t patience;
+typedef struct pool {
+    weir_resource base;
+    /* What other threads read without the mutex. It changes rarely. */
+    region *main_region;
+    lane_index index;
+    own_ranges ranges;
+    atomic_bool has_libraries;
+    uint32_t red_zone; /**< Granules behind each block. Nonzero under compute-sanitizer only. */
 
-    deferred *deferred;
-    size_t deferred_count, deferred_total, reap_at;
-    capture *captures;
-    pool *next_lingering;
-};
+    char apart[CACHE_LINES_APART];
+    pthread_mutex_t mutex;
+    pthread_mutex_t device_wait_mutex; /**< Taken before `mutex`. */
+    pthread_cond_t exchange_ended;
+    event_cache events;
+    list regions;
+    list touched; /**< Lanes that are open, or have changed since the last census. */
+    list aliases; /**< Loose ranges to unmap, once their last use is over. */
+    budget budget;
+    size_t first_max_bytes;
+    size_t room_bytes;         /**< The most that it could hold, when it last asked. */
+    uint64_t past_allocations; /**< Of regions that are gone. */
+    unsigned exchanges;        /**< Under way. */
+    bool lost;                 /**< A reset took its upstream's memory. */
+    chosen_waits chosen;
+    uint64_t moves_paid_at; /**< The time at which the pages that it chose to move are paid for. */
+    reclaimer reclaimer;
+    struct pool *next_lingering;
+} pool;
 
-static inline void *pointer_to(uint64_t offset) {
-    return (void *)(offset * GRANULE);
+static inline region *region_of(const pool *p, const request *r) {
+    return r->region ? r->region : p->main_region;
 }
 
-static inline weir_status lane_reserve(lane *l) {
-    return heap_reserve(&l->heap) ? WEIR_OK : FAIL_HOST_MEMORY();
+static inline size_t budget_left(const budget *b) {
+    return excess(b->max_bytes, b->held_bytes + b->promised_bytes);
 }
 
-static inline bool pool_is_host_visible(const pool *p) {
-    return p->base.flags & WEIR_HOST_VISIBLE;
+/** Locked. How many more bytes the pool's limit and the device had room for, when it last asked. */
+static inline size_t pool_room_left(const pool *p) {
+    return min_of(budget_left(&p->budget),
+                  excess(p->room_bytes, p->budget.held_bytes + p->budget.promised_bytes));
 }
 
-static inline bool lane_has_freed(const lane *l) {
-    return heap_has_free(&l->heap) || l->resting;
+/** Locked. The room that it would have with the device to itself. */
+static inline size_t pool_most_room(const pool *p) {
+    bool is_on_host = p->base.flags & WEIR_HOST_VISIBLE;
+    return min_of(p->budget.max_bytes,
+                  is_on_host ? PTRDIFF_MAX : weir_driver_facts[p->base.device].total_bytes);
 }
 
-/**
- * Whether a live block is free of work from before its allocation. Its own stream is behind that
- * work in any case, but whoever frees it elsewhere need never have waited for that stream.
- */
-static inline bool block_came_idle(const lane *l, const heap_block *block) {
-    return l->kind == LANE_COMMONS || heap_epoch_before(&l->heap, block) <= l->passed;
+static inline size_t region_room_left(const pool *p, const region *g) {
+    return min_of(pool_room_left(p), budget_left(&g->budget));
 }
 
-static inline void lane_count_bytes(lane *l, size_t added, size_t removed) {
-    l->live_bytes += added - removed;
-    l->high_bytes = max_of(l->high_bytes, l->live_bytes);
-}
-
-/* enter.c: the mutex, events, and device resets. */
+/* lock.c */
 
 /** Takes the mutex, and first forgets what a device reset has destroyed. */
-void weir_pool_enter(pool *p);
-/** Locks a lane as `p->entered`, until the pool is left or another lane is entered. */
-void weir_pool_enter_lane(pool *p, lane *l);
-void weir_pool_leave(pool *p);
-/** Lets go of both locks around a call that may block. */
-lane *weir_pool_step_out(pool *p);
-void weir_pool_step_in(pool *p, lane *l);
-/** Starts a device if need be, and notes that the pool has to do with it. */
-weir_status weir_pool_meet_device(pool *p, int device);
-weir_status weir_pool_take_event(pool *p, int device, pool_event **event);
-void weir_pool_return_event(pool *p, pool_event *event);
+void weir_pool_lock(pool *p);
+void weir_pool_unlock(pool *p);
+/** Locked. The census: closes and counts the lanes that have been used since the last one. */
+void weir_pool_stop(pool *p);
+/** Both of those. */
+void weir_pool_lock_and_stop(pool *p);
+/** Locked. Gives the caller a lane to itself, and has the next census count it. */
+void weir_pool_close_lane(pool *p, lane *l);
+/** Locked. Lets the fast path use a lane again, if it may. */
+void weir_pool_open_lane(pool *p, lane *l);
+/** Locked. Finds or makes the lane of a call on its own plain stream, and closes it. */
+weir_status weir_pool_enter_lane(pool *p, region *g, const request *r, uint64_t stream_id,
+                                 lane **l);
+/** Locked. Retires silent lanes if it is time to. The caller has no lane yet. */
+void weir_pool_sweep(pool *p, region *g);
 
-/** Locks any lane from inside the pool. */
-static inline void lane_visit(pool *p, lane *l) {
-    if (l != p->entered) {
-        spin_acquire(&l->lock);
-    }
-}
-
-static inline void lane_unvisit(pool *p, lane *l) {
-    if (l != p->entered) {
-        spin_release(&l->lock);
-    }
-}
-
-/* lanes.c: making, finding and retiring lanes. */
-
-enum { STREAM_ID_BITS = 56 };
-
-/** Each library has a lane of its own on a stream. */
-static inline uint64_t lane_id(uint64_t stream_id, uint8_t library) {
-    return stream_id | (uint64_t)library << STREAM_ID_BITS;
-}
-
-static inline uint64_t stream_id_of(uint64_t id) {
-    return id & ((UINT64_C(1) << STREAM_ID_BITS) - 1);
-}
-
-/** The lane that has this id now, or a stale one: check again under its lock. */
-static inline lane *pool_lane_by_id(pool *p, uint64_t id) {
-    lane *l = atomic_load_explicit(&p->by_id[id % LANE_BUCKETS], memory_order_acquire);
-    while (l && atomic_load_explicit(&l->id, memory_order_relaxed) != id) {
-        l = atomic_load_explicit(&l->chain, memory_order_acquire);
-    }
-    return l;
-}
-
-/** The CPU may write a block as soon as it has it. It does not write a library's. */
-static inline bool lane_rests_blocks(const pool *p, const lane *l) {
-    return pool_is_host_visible(p) && !l->library;
-}
-
-/** Where memory goes that may be busy in the lane with this id, or in any if that is 0. */
-static inline lane *pool_home(pool *p, uint64_t id) {
-    lane *l = id ? pool_lane_by_id(p, id) : NULL;
-    return l && !lane_rests_blocks(p, l) ? l : p->limbo;
-}
-
-/** The id under which pool_home() finds this lane again. */
-static inline uint64_t home_id_of(const lane *l) {
-    return l->kind == LANE_STREAM ? l->id : 0;
-}
-
-weir_status weir_lane_create(pool *p, lane_kind kind, lane **created);
-/** Finds or makes the lane of a request on a plain stream, and enters it. */
-weir_status weir_lane_enter_stream(pool *p, const request *r, uint64_t stream_id);
-/** Makes the lane's next call record a fence, which only a call on its stream can do. */
-void weir_lane_ask_for_fence(lane *l);
-/** Moves all that a lane has to the commons, or to limbo. False if host memory is short. */
-bool weir_lane_retire(pool *p, lane *l);
-/** Moves a live block between two locked lanes that have records in reserve. */
-heap_block *weir_lane_adopt(lane *to, lane *from, heap_block *block);
-/** While the pool holds more than its limit, keeps all calls on the slow path, which checks it. */
-void weir_pool_note_excess(pool *p);
-void weir_lanes_destroy(pool *p);
-
-/* fences.c: when freed memory becomes idle. */
-
-/** Decides, after a free that passed the lane's share, whether to record a fence. */
-void weir_lane_ration(pool *p, lane *l, weir_stream stream);
-/** Fences all that the lane has freed. If the driver refuses, it just stays unfenced. */
-void weir_lane_fence(lane *l, weir_stream stream);
-/** Notes that another lane has come for its memory. */
-void weir_lane_make_wary(lane *l);
-/** Brings `passed` up to date. */
-void weir_lane_poll(lane *l);
-/** Waits for all recorded fences, and for deferred blocks' events. */
-weir_status weir_pool_wait_for_fences(pool *p);
-/** Waits for whole devices, if any freed memory is still not known to be idle. */
-weir_status weir_pool_wait_for_devices(pool *p);
-
-/* libraries.c: when the memory that libraries have freed becomes idle. */
-
-/** Notes the end of a wait that an earlier miss started and gave up on. */
-void weir_libraries_poll(pool *p);
-/** Comes before a growth by `need` bytes, and may give as many idle ones back. */
-weir_status weir_libraries_give_back(pool *p, size_t need, const heap_block *anchors[2]);
-/** Waits for the device, for a while, if that would spare much growth. Says whether it did. */
-weir_status weir_libraries_reclaim(pool *p, bool *reclaimed);
-
-/* resting.c: freed blocks that the CPU must not get yet. */
-
-static inline bool block_rests(const heap_block *block) {
-    return !block->tenant.owner;
-}
-
-/** Rests a block of the lane that was just freed on its stream, and counts the free. */
-void weir_lane_rest(pool *p, lane *l, heap_block *block, weir_stream stream);
-/** Asks the lane's own stream how far it is, and frees the blocks that are idle. */
-void weir_lane_look(lane *l, weir_stream stream);
-/** The same from recorded fences alone, for every lane. */
-void weir_pool_wake(pool *p);
-/** Moves the blocks of a retiring lane that still rest to limbo. False if host memory is short. */
-bool weir_lane_strand_resting(pool *p, lane *l);
-/** The fast path of a host-visible pool. */
-weir_status weir_pool_allocate_idle(weir_resource *self, request *r);
-weir_status weir_pool_free_to_rest(weir_resource *self, request *r);
-
-/* gather.c: other lanes' memory. Each gives a free range of the entered lane that fits, or NULL. */
-
-/** For when there is room: takes only idle memory, and none from a lane that is at work. */
-heap_block *weir_pool_gather_gently(pool *p, want w);
-/** Takes from any lane. With a stream it takes fenced memory too, and makes that stream wait. */
-heap_block *weir_pool_gather(pool *p, want w, const weir_stream *waiter);
-/** Moves all idle memory to the entered lane. */
-void weir_pool_gather_idle(pool *p);
-
-/* miss.c and shrink.c: finding memory that the lane lacks, and giving memory back. */
-
-/** Gives a free range of the entered lane that fits. Without a stream, the range is idle. */
-weir_status weir_pool_provide(pool *p, want w, size_t bytes, const weir_stream *stream,
-                              heap_block **range);
+/* waits.c. A NULL region stands for all. */
 
 /** How far the pool has gone to make memory idle. */
 typedef enum effort { EFFORT_POLL, EFFORT_FENCES, EFFORT_DEVICES, EFFORT_SPENT } effort;
 
-/** Makes that effort, and gathers what is then idle. */
-weir_status weir_pool_settle(pool *p, effort level);
-/** The entered lane's whole units from `epoch` or before, outside `anchors`, counted up to
- * `enough`. */
-size_t weir_pool_returnable(pool *p, uint64_t epoch, const heap_block *anchors[2], size_t enough);
-/** Gives back idle units of the entered lane until `bytes` are gone, or none is left. */
-weir_status weir_pool_evict(pool *p, size_t bytes, const heap_block *anchors[2]);
-/** Gives memory back, waiting if need be, until at most `keep_bytes` are held. */
-weir_status weir_pool_shrink(pool *p, size_t keep_bytes);
+/** Pauses. Waits for all recorded fences, or for whole devices, if any memory is busy. */
+weir_status weir_pool_wait(pool *p, const region *only, effort level);
+/** Stopped. Notes that an epoch of a lane has passed, by a wait for all devices. */
+void weir_pool_pass_epoch(lane *l, uint64_t epoch);
 
-/* deferred.c: freed blocks that wait for other streams, for graphs or for importers. */
+/* libraries.c: bounded waits for the device. */
 
-/** Prepares to defer a block that is about to be freed from `from`. Changes no heap. */
-weir_status weir_deferred_create(pool *p, const request *r, stream_identity who, const lane *from,
-                                 const stream_use *uses, deferred **d);
-/** Adds that the block may be busy in its lane, with work up to the end of this epoch. */
-void weir_deferred_send_home(deferred *d, const lane *home, uint64_t epoch);
-/** Defers a range that is in no heap. An alias is a second mapping, to be unmapped when idle. */
-void weir_deferred_add(pool *p, deferred *d, heap_range range, bool alias);
-void weir_deferred_cancel(pool *p, deferred *d);
-/** Releases deferred blocks whose wait is over, and the memory of graphs that are gone. */
-void weir_pool_reap(pool *p);
-weir_status weir_deferred_wait(pool *p);
-/** Whether another process still uses a deferred block. */
-bool weir_deferred_is_imported(const pool *p);
-void weir_deferred_forget_device(pool *p, int device);
+/** Less memory than this is never worth one. */
+#define LEAST_STAKE_BYTES (64 * MIB)
 
-/* capture.c: graphs. */
+/** Stopped. Notes the end of a wait that an earlier miss started and gave up on. */
+void weir_libraries_poll(pool *p);
+/** Pauses. Waits for a while, if that would spare the lane much growth. Says whether it did. */
+weir_status weir_libraries_wait(pool *p, lane *l, bool *passed);
+/** Pauses. Waits very briefly, for the sake of the lane's own memory. */
+void weir_libraries_try_wait(pool *p);
 
-struct capture {
-    capture *next;
-    uint64_t id;
-    int device;
-    size_t waiting; /**< Lanes and deferred blocks that point to it. */
-    atomic_bool gone;
-    atomic_int references; /**< The pool's and the driver's. */
-};
+/* exchange.c: memory to and from the backing. */
 
-capture *weir_capture_find(const pool *p, uint64_t id);
-/** Finds the record of a stream's capture, or starts to watch its graph. */
-weir_status weir_capture_get(pool *p, weir_stream stream, uint64_t id, capture **found);
-/** Finds or makes the lane of a request on a capturing stream. */
-weir_status weir_capture_lane(pool *p, const request *r, uint64_t id, lane **found);
-/** Whether the request comes after this lane's last call, on the same branch of that capture. */
-weir_status weir_capture_owns(lane *l, const request *r, uint64_t id, bool *owns);
-/** Retires the lanes of graphs that are gone, and drops the records that nothing points to. */
-void weir_captures_reap(pool *p);
-void weir_captures_destroy_all(pool *p);
+/** What an exchange is to acquire. Afterwards `loose->range` is what it got, which may be less. */
+typedef struct acquisition {
+    loose_range *loose;   /**< Claimed addresses, or just a chunk's size and zone. */
+    uint32_t handle_size; /**< The largest to make. */
+    uint32_t alignment;   /**< Of a chunk. */
+} acquisition;
 
-/* stats.c */
+/** NULL if host memory is short. */
+loose_range *weir_loose_range(region *g, heap_range range);
+/** Pauses, where it asks the device. Updates `room_bytes`. */
+weir_status weir_pool_measure_room(pool *p);
+/** Stopped. Moves idle units to `victims` until they have `bytes`. Returns how many they have. */
+size_t weir_pool_pick_victims(region *g, size_t bytes, list *victims);
+size_t weir_pool_pick_from_tier(region *g, size_tier tier, size_t bytes, list *victims);
+/** Stopped. Undoes that. */
+void weir_pool_spare_victims(list *victims);
+/**
+ * Pauses. Gives back the victims and the aliases that are done with, and then acquires, as one step
+ * in which no other thread can take the room. `gain` may be NULL.
+ */
+weir_status weir_pool_exchange(pool *p, list *victims, acquisition *gain);
 
-typedef struct pool_census {
-    weir_stats stats;
-    size_t stranded_bytes; /**< Free, but only a device wait would prove it idle. */
-} pool_census;
+/* shrink.c. A NULL region stands for all. Each pauses. */
 
-pool_census weir_pool_count(pool *p);
-size_t weir_pool_largest_free(pool *p);
-void weir_pool_add_held(pool *p, size_t bytes);
+/** Gives idle memory back until at most `keep_bytes` are held, with up to that effort. */
+weir_status weir_pool_shrink(pool *p, region *only, size_t keep_bytes, effort most);
+/** Notes whether the pool, and a region, hold more than their limits. It does not pause. */
+void weir_pool_note_excess(pool *p, region *g);
+/** Deletes released regions that hold nothing. It does not pause. */
+void weir_pool_delete_regions(pool *p);
 
-/* find.c. Each leaves the lane of the block that it finds visited. */
+/* growth.c */
+
+typedef struct growth {
+    lane *lane;
+    block_shape shape;
+    size_tier tier;
+    bool may_evict;   /**< It may give idle units back to make room. */
+    bool was_refused; /**< By the driver or the upstream, so there is less room than it seems. */
+    bool lacks_addresses;
+} growth;
+
+/** Stopped. The largest handle that a tier is to get now, in a growth by `bytes`. */
+uint32_t weir_pool_handle_size(const pool *p, const region *g, size_tier tier, size_t bytes);
+/** Pauses. Acquires memory and cuts the block. WEIR_OUT_OF_MEMORY may come without a sentence. */
+weir_status weir_pool_grow(pool *p, growth *plan, heap_block **block);
+
+/* huge.c */
+
+/** Stopped. The tier that is to grow for a block. */
+size_tier weir_huge_choose_tier(const pool *p, const lane *l, block_shape shape);
+/** Pauses. Before the large tier grows, turns free memory of the huge one to its use. */
+weir_status weir_huge_convert(pool *p, lane *l, block_shape shape, const weir_stream *stream,
+                              heap_block **block);
+
+/* miss.c */
+
+/**
+ * Pauses, but needs only the mutex and the lane closed and pinned. Cuts a block in that lane.
+ * Without a stream, the block's memory is idle unless the lane itself has freed it.
+ */
+weir_status weir_pool_provide(pool *p, lane *l, block_shape shape, size_t bytes,
+                              const weir_stream *stream, heap_block **block);
+
+/* find.c. Locked. Each closes the lane of the block that it finds. */
 
 /** Finds and checks the live block of a request. */
-weir_status weir_pool_find_block(pool *p, const request *r, lane **l, heap_block **block);
-/** The live block that holds this byte, or NULL. For any but its first byte, that takes a walk. */
-heap_block *weir_pool_block_around(pool *p, const void *ptr, lane **found);
+weir_status weir_pool_find_block(pool *p, const request *r, block_place *at);
+/** The live block that holds this byte, or one with a NULL `block`. */
+block_place weir_pool_find_around(pool *p, const void *ptr);
 
-/* fast.c, slow.c and resize.c: the calls on blocks. */
+/* allocate.c, free.c, resize.c and fast.c: the calls on blocks. They take the locks themselves. */
 
-weir_status weir_pool_allocate(weir_resource *self, request *r);
-weir_status weir_pool_free(weir_resource *self, request *r);
 weir_status weir_pool_allocate_slowly(pool *p, request *r);
 weir_status weir_pool_free_slowly(pool *p, request *r);
+weir_status weir_pool_allocate(weir_resource *self, request *r);
+weir_status weir_pool_free(weir_resource *self, request *r);
 weir_status weir_pool_resize(weir_resource *self, request *r, size_t new_bytes, bool *done);
 weir_status weir_pool_size(weir_resource *self, request *r);
 weir_status weir_pool_record_stream(weir_resource *self, request *r);
 
-static inline void lane_hand_out(lane *l, heap_block *block, request *r) {
-    block->tenant = (struct heap_tenant){resource_mark(r->owner), r->bytes, NULL};
-    lane_count_bytes(l, r->bytes, 0);
-    l->allocations++;
-    r->ptr = pointer_to(block->start);
+/** A request without a stream handle counts as one on a stream that cannot be used. */
+static inline weir_status identify_request(const request *r, stream_identity *who) {
+    *who = (stream_identity){.mode = STREAM_UNUSABLE};
+    return r->order == ORDER_STREAM ? weir_driver.identify(r->stream, who) : WEIR_OK;
 }
 
-static inline void lane_take_back(lane *l, const heap_block *block, request *r) {
-    r->bytes = block->tenant.bytes;
-    r->unpins = mark_pins(block->tenant.owner);
-    l->live_bytes -= r->bytes;
-}
-
-/** For memory that came without a stream handle to fence it with. A library's is never fenced. */
-static inline void lane_note_abandoned(lane *l, uint32_t size) {
-    l->abandoned += l->kind == LANE_STREAM && !l->library ? size : 0;
-}
-
-/** Counts a free on the lane's own stream, once the block is in its heap. */
-static inline void lane_end_free(pool *p, lane *l, weir_stream stream) {
-    l->frees++;
-    if (unlikely(l->heap.fresh_size > l->share || l->live_bytes < l->rest_bytes)) {
-        weir_lane_ration(p, l, stream);
-    }
-}
-
-/* create.c */
+/* manage.c: the calls on a whole pool, or on one region. They take the locks themselves. */
 
 /** Resolves a NULL resource, and finds the pool that keeps its blocks. `to` ends the refusal. */
 weir_status weir_pool_under(weir_resource **resource, const char *to, pool **found);
+void weir_pool_pin(weir_resource *self, weir_resource *owner);
+/** Stopped. */
+weir_stats weir_pool_read_stats(pool *p, region *only);
+weir_status weir_pool_stats(pool *p, region *only, bool reset_peaks, weir_stats *stats);
+weir_status weir_pool_trim(pool *p, region *only, size_t keep_bytes);
+weir_status weir_pool_set_limit(pool *p, region *only, size_t max_bytes);
 
-/* destroy.c */
+/** A limit as the pool keeps it: in whole pages if it has its own, and never 0 for "none". */
+static inline size_t pool_limit_from(const pool *p, size_t max_bytes) {
+    size_t unit = p->base.upstream ? 1 : DRIVER_PAGE;
+    return (max_bytes ? min_of(max_bytes, PTRDIFF_MAX) : PTRDIFF_MAX) / unit * unit;
+}
+
+/** Up to this limit, tiers would waste more than they save. */
+#define MOST_UNTIERED_BYTES (64 * MIB)
+
+/* regions.c */
+
+/** The region that a stack allocates from, or NULL if it names none. */
+region *weir_region_under(weir_resource *resource);
+
+/* destroy.c. They take the locks themselves. */
 
 weir_status weir_pool_destroy(weir_resource *self);
-/** Destroys released pools whose graphs and importers have gone since. Returns whether there was
- * one. */
+/** Destroys released pools whose graphs and importers have gone since. Says whether there was one.
+ */
 bool weir_pools_finish_lingering(void);
 
 #endif

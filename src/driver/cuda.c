@@ -29,6 +29,8 @@ static weir_status describe(int device, int device_count, device_facts *facts) {
     TRY(CU(cuDeviceGetAttribute, &facts->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
            device));
     facts->reads_pageable = has(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
+    facts->integrated = has(device, CU_DEVICE_ATTRIBUTE_INTEGRATED);
+    facts->shares_managed = has(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
     facts->maps = maps_pages(device);
     facts->exports = has(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED);
     facts->rdma = has(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
@@ -46,6 +48,9 @@ static weir_status start(int *device_count, device_facts facts[DRIVER_MAX_DEVICE
     TRY(weir_cuda_load(device_count));
     for (int device = 0; device < *device_count; device++) {
         TRY(describe(device, *device_count, &facts[device]));
+    }
+    if (weir_driver_on_start) {
+        weir_driver_on_start();
     }
     return WEIR_OK;
 }
@@ -66,7 +71,7 @@ static weir_status free_bytes(int device, size_t *bytes) {
 static CUresult ask_stream(weir_stream stream, stream_identity *identity) {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     CUresult result =
-        weir_cu.cuStreamGetCaptureInfo(stream, &capture, &identity->id, NULL, NULL, NULL, NULL);
+        weir_cu.cuStreamGetCaptureInfo(stream, &capture, &identity->id, NULL, NULL, NULL);
     if (result == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE) {
         identity->mode = STREAM_PLAIN;
         return weir_cu.cuStreamGetId(stream, (unsigned long long *)&identity->id);
@@ -143,7 +148,7 @@ static void watch_ends(void *data) {
 static weir_status capture_watch(weir_stream stream, void (*gone)(void *), void *argument) {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     CUgraph graph = NULL;
-    TRY(CU(cuStreamGetCaptureInfo, stream, &capture, NULL, &graph, NULL, NULL, NULL));
+    TRY(CU(cuStreamGetCaptureInfo, stream, &capture, NULL, &graph, NULL, NULL));
     watch *w = calloc(1, sizeof *w);
     if (!w) {
         return FAIL_HOST_MEMORY();
@@ -163,16 +168,21 @@ static weir_status capture_watch(weir_stream stream, void (*gone)(void *), void 
     return status;
 }
 
-/* CUDA refuses to name the ends of a programmatic launch's edge without the edge's data. */
+/* A driver that has programmatic edges in graphs refuses to name their ends without their data. */
 static weir_status capture_tips(weir_stream stream, const driver_node **nodes, size_t *count) {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     const CUgraphEdgeData *edges = NULL;
-    return CU(cuStreamGetCaptureInfo, stream, &capture, NULL, NULL, nodes, &edges, count);
+    return weir_cu.capture_info_with_edges
+               ? CU(capture_info_with_edges, stream, &capture, NULL, NULL, nodes, &edges, count)
+               : CU(cuStreamGetCaptureInfo, stream, &capture, NULL, NULL, nodes, count);
 }
 
 static weir_status node_parents(driver_node node, driver_node *parents, size_t *count) {
+    if (!weir_cu.dependencies_with_edges) {
+        return CU(cuGraphNodeGetDependencies, node, parents, count);
+    }
     CUgraphEdgeData *edges = parents ? malloc(*count * sizeof *edges) : NULL;
-    weir_status status = CU(cuGraphNodeGetDependencies, node, parents, edges, count);
+    weir_status status = CU(dependencies_with_edges, node, parents, edges, count);
     free(edges);
     return status;
 }
@@ -389,14 +399,14 @@ static void unreserve(uintptr_t address, size_t bytes) {
 }
 
 /* NCCL needs both properties to register memory, and they cost nothing until they are used. */
-static weir_status pages_create(int device, size_t bytes, driver_pages *pages) {
+static weir_status pages_create(int device, size_t bytes, bool rdma, driver_pages *pages) {
     const device_facts *facts = &weir_driver_facts[device];
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                       .requestedHandleTypes =
                                           facts->exports ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
                                                          : CU_MEM_HANDLE_TYPE_NONE,
                                       .location = location_of(device),
-                                      .allocFlags.gpuDirectRDMACapable = facts->rdma};
+                                      .allocFlags.gpuDirectRDMACapable = rdma};
     CUmemGenericAllocationHandle handle = 0;
     TRY(CU(cuMemCreate, &handle, bytes, &properties, 0));
     *pages = handle + 1;
@@ -440,10 +450,6 @@ static weir_status map(uintptr_t address, size_t bytes, driver_pages pages, uint
     weir_status status = CU(cuMemSetAccess, address, bytes, access, count);
     if (status != WEIR_OK) {
         weir_cu.cuMemUnmap(address, bytes);
-        if (count > 1) {
-            weir_fail(status, "%s; no_peer_access keeps the pool to its own GPU",
-                      weir_last_error());
-        }
     }
     return status;
 }

@@ -1,55 +1,78 @@
 /* Loads the driver API, names its errors, and finds devices' primary contexts. */
 #include "src/driver/cuda_api.h"
 
-#include <cuda_runtime_api.h>
+#include <dlfcn.h>
 
 cuda_calls weir_cu;
 
 static _Atomic(CUcontext) contexts[DRIVER_MAX_DEVICES];
 
-static weir_status load_one(const char *name, unsigned version, void **function) {
-    cudaError_t error =
-        cudaGetDriverEntryPointByVersion(name, function, version, cudaEnableLegacyStream, NULL);
-    if (error != cudaSuccess || !*function) {
-        return FAIL(WEIR_NO_DEVICE, "the NVIDIA driver lacks %s: weir needs one for CUDA %d", name,
-                    CUDA_VERSION / 1000);
+enum { OLDEST_DRIVER = 12020, DRIVER_WITH_EDGE_DATA = 12030 };
+
+#define NO_GPU(format, ...)                                                            \
+    FAIL(WEIR_NO_DEVICE,                                                               \
+         "there is no usable GPU" format "; set WEIR_BACKEND=host to run without one", \
+         __VA_ARGS__)
+
+static void *find(PFN_cuGetProcAddress_v12000 lookup, const char *name, int version) {
+    void *function = NULL;
+    CUresult result = lookup(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
+    return result == CUDA_SUCCESS ? function : NULL;
+}
+
+static weir_status find_calls(void *library) {
+    static const struct {
+        const char *name;
+        int version;
+        void **function;
+    } calls[] = {
+#define CUDA_ROW(name, version) {#name, version, (void **)&weir_cu.name},
+        CUDA_CALLS(CUDA_ROW)};
+    int version = 0;
+    PFN_cuGetProcAddress_v12000 lookup = NULL;
+    *(void **)&lookup = dlsym(library, "cuGetProcAddress_v2");
+    *(void **)&weir_cu.cuDriverGetVersion = dlsym(library, "cuDriverGetVersion");
+    if (!weir_cu.cuDriverGetVersion || weir_cu.cuDriverGetVersion(&version) != CUDA_SUCCESS) {
+        return NO_GPU(" (%s)", "libcuda.so.1 is not a working NVIDIA driver");
+    }
+    if (!lookup || version < OLDEST_DRIVER) {
+        return NO_GPU(": the NVIDIA driver is for CUDA %d.%d, and weir needs one for CUDA 12.2",
+                      version / 1000, version % 1000 / 10);
+    }
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        if (!(*calls[i].function = find(lookup, calls[i].name, calls[i].version))) {
+            return NO_GPU(": the NVIDIA driver lacks %s", calls[i].name);
+        }
+    }
+    if (version >= DRIVER_WITH_EDGE_DATA) {
+        *(void **)&weir_cu.capture_info_with_edges =
+            find(lookup, "cuStreamGetCaptureInfo", DRIVER_WITH_EDGE_DATA);
+        *(void **)&weir_cu.dependencies_with_edges =
+            find(lookup, "cuGraphNodeGetDependencies", DRIVER_WITH_EDGE_DATA);
     }
     return WEIR_OK;
 }
 
 weir_status weir_cuda_load(int *device_count) {
-    cudaError_t error = cudaGetDeviceCount(device_count);
-    if (error == cudaErrorCudartUnloading) {
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!library) {
+        return NO_GPU(" (%s)", "no NVIDIA driver is installed");
+    }
+    TRY(find_calls(library));
+    CUresult result = weir_cu.cuInit(0);
+    result = result == CUDA_SUCCESS ? weir_cu.cuDeviceGetCount(device_count) : result;
+    if (result == CUDA_ERROR_DEINITIALIZED) {
         return FAIL(WEIR_SHUTDOWN, "CUDA is gone: the process is exiting");
     }
-    if (error != cudaSuccess) {
-        int version = 0;
-        cudaDriverGetVersion(&version);
-        if (version && version < CUDART_VERSION / 1000 * 1000) {
-            return FAIL(
-                WEIR_NO_DEVICE,
-                "there is no usable GPU: the NVIDIA driver is for CUDA %d.%d, and weir needs "
-                "one for CUDA %d; set WEIR_BACKEND=host to run without one",
-                version / 1000, version % 1000 / 10, CUDART_VERSION / 1000);
-        }
-        return FAIL(WEIR_NO_DEVICE,
-                    "there is no usable GPU (%s); set WEIR_BACKEND=host to run without one",
-                    version ? cudaGetErrorString(error) : "no NVIDIA driver is installed");
+    if (result != CUDA_SUCCESS || *device_count == 0) {
+        const char *text = NULL;
+        weir_cu.cuGetErrorString(result == CUDA_SUCCESS ? CUDA_ERROR_NO_DEVICE : result, &text);
+        return NO_GPU(" (%s)", text ? text : "unknown error");
     }
     if (*device_count > DRIVER_MAX_DEVICES) {
         return FAIL(WEIR_NO_DEVICE,
                     "weir handles %d devices; hide some of these %d with CUDA_VISIBLE_DEVICES",
                     DRIVER_MAX_DEVICES, *device_count);
-    }
-    static const struct {
-        const char *name;
-        unsigned version;
-        void **function;
-    } calls[] = {
-#define CUDA_ROW(name, version) {#name, version, (void **)&weir_cu.name},
-        CUDA_CALLS(CUDA_ROW)};
-    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
-        TRY(load_one(calls[i].name, calls[i].version, calls[i].function));
     }
     return WEIR_OK;
 }

@@ -1,5 +1,5 @@
 /**
- * CUDA's driver API, taken from the static runtime, so that the library loads without a driver.
+ * CUDA's driver API, loaded at run time, so that the library loads without a driver.
  * The CUDA filling's files share it.
  */
 #ifndef WEIR_SRC_DRIVER_CUDA_API_H
@@ -21,10 +21,12 @@
     X(cuCtxSynchronize, 2000)                   \
     X(cuDeviceCanAccessPeer, 4000)              \
     X(cuDeviceGetAttribute, 2000)               \
+    X(cuDeviceGetCount, 2000)                   \
     X(cuDeviceGetName, 2000)                    \
     X(cuDevicePrimaryCtxGetState, 7000)         \
     X(cuDevicePrimaryCtxRetain, 7000)           \
     X(cuDeviceTotalMem, 3020)                   \
+    X(cuDriverGetVersion, 2020)                 \
     X(cuEventCreate, 2000)                      \
     X(cuEventDestroy, 4000)                     \
     X(cuEventQuery, 2000)                       \
@@ -32,8 +34,9 @@
     X(cuEventSynchronize, 2000)                 \
     X(cuGetErrorName, 6000)                     \
     X(cuGetErrorString, 6000)                   \
-    X(cuGraphNodeGetDependencies, 12030)        \
+    X(cuGraphNodeGetDependencies, 10000)        \
     X(cuGraphRetainUserObject, 11030)           \
+    X(cuInit, 2000)                             \
     X(cuLaunchHostFunc, 10000)                  \
     X(cuLinkAddData, 6050)                      \
     X(cuLinkComplete, 5050)                     \
@@ -73,7 +76,7 @@
     X(cuPointerGetAttributes, 7000)             \
     X(cuStreamCreate, 2000)                     \
     X(cuStreamDestroy, 4000)                    \
-    X(cuStreamGetCaptureInfo, 12030)            \
+    X(cuStreamGetCaptureInfo, 11030)            \
     X(cuStreamGetCtx, 9020)                     \
     X(cuStreamGetId, 12000)                     \
     X(cuStreamIsCapturing, 10000)               \
@@ -90,11 +93,14 @@ typedef struct cuda_calls {
 #define CUDA_MEMBER(name, version) \
     PFN_##name##_v##version name; // NOLINT(bugprone-macro-parentheses)
     CUDA_CALLS(CUDA_MEMBER)
+    /* Later forms of two of those. NULL before CUDA 12.3, whose graphs' edges have no data. */
+    PFN_cuStreamGetCaptureInfo_v12030 capture_info_with_edges;
+    PFN_cuGraphNodeGetDependencies_v12030 dependencies_with_edges;
 } cuda_calls;
 
 extern cuda_calls weir_cu;
 
-/** Starts the runtime and fills weir_cu. */
+/** Loads the driver, fills weir_cu, and starts CUDA. */
 weir_status weir_cuda_load(int *device_count);
 
 /** Turns a failed call's result into a status and a sentence. */

@@ -19,7 +19,7 @@ enum { DRIVER_MAX_DEVICES = 64 };
 #define DRIVER_PAGE ((size_t)2 << 20)
 
 /** The largest physical handle that weir makes. */
-#define DRIVER_MOST_PAGES_BYTES (16 * DRIVER_PAGE)
+#define DRIVER_MOST_PAGES_BYTES (64 * DRIVER_PAGE)
 
 typedef struct CUevent_st *driver_event;
 typedef struct CUgraphNode_st *driver_node;
@@ -57,10 +57,14 @@ typedef struct device_facts {
     size_t total_bytes;
     int multiprocessors;
     bool reads_pageable;
-    bool maps;      /**< It has virtual memory, which some virtual GPUs lack. */
-    bool exports;   /**< Its pages can go to other processes. */
-    bool rdma;      /**< Network cards can reach its pages. */
-    uint64_t peers; /**< A bit for each other device that can reach this one's memory. */
+    bool maps;       /**< It has virtual memory, which some virtual GPUs lack. */
+    bool exports;    /**< Its pages can go to other processes. */
+    bool integrated; /**< Its memory is the host's. */
+    /** The CPU may touch managed memory while kernels run, and that memory can be prefetched. */
+    bool shares_managed;
+    /* The driver may claim more of these two than works. Mapping pages then corrects them. */
+    atomic_bool rdma;       /**< Network cards can reach its pages. */
+    _Atomic uint64_t peers; /**< A bit for each other device that can reach this one's memory. */
 } device_facts;
 
 typedef struct driver_table {
@@ -141,7 +145,7 @@ typedef struct driver_table {
 
     weir_status (*reserve)(size_t bytes, uintptr_t *address);
     void (*unreserve)(uintptr_t address, size_t bytes);
-    weir_status (*pages_create)(int device, size_t bytes, driver_pages *pages);
+    weir_status (*pages_create)(int device, size_t bytes, bool rdma, driver_pages *pages);
     void (*pages_release)(driver_pages pages);
     /** The caller closes the descriptor. `tag` must travel with it. */
     weir_status (*pages_export)(driver_pages pages, int *descriptor, uint64_t *tag);
@@ -168,18 +172,27 @@ extern const driver_table weir_cuda_driver;
 extern const driver_table weir_host_driver;
 
 /** The running filling and its devices. Valid once weir_driver_start() has succeeded. */
-extern driver_table weir_driver;
-extern int weir_driver_devices;
-extern device_facts weir_driver_facts[DRIVER_MAX_DEVICES];
+WEIR_INTERNAL extern driver_table weir_driver;
+WEIR_INTERNAL extern int weir_driver_devices;
+WEIR_INTERNAL extern device_facts weir_driver_facts[DRIVER_MAX_DEVICES];
 
 /** Starts the chosen back end at first use. Fails once CUDA is gone. */
-weir_status weir_driver_start(void);
+WEIR_INTERNAL weir_status weir_driver_start(void);
 
 /** Starts this filling, unless another runs already. */
 weir_status weir_driver_select(const driver_table *table);
 
 /** Starts the back end, and turns a weir_device into a checked ordinal. */
-weir_status weir_driver_resolve(weir_device device, int *ordinal);
+WEIR_INTERNAL weir_status weir_driver_resolve(weir_device device, int *ordinal);
+
+/** The algorithms' library sets this, to start its CUDA runtime together with the driver. */
+WEIR_INTERNAL extern void (*_Atomic weir_driver_on_start)(void);
+
+/** What a device could still allocate. */
+weir_status weir_device_free_bytes(int device, size_t *bytes);
+
+/** `stream_create`, for which idle memory is given back if need be. */
+weir_status weir_device_stream_create(int device, weir_stream *stream);
 
 static inline bool stream_is_default(weir_stream stream) {
     return !stream || stream == WEIR_STREAM_LEGACY || stream == WEIR_STREAM_PER_THREAD;
@@ -194,6 +207,6 @@ static inline bool stream_is_default(weir_stream stream) {
     } while (0)
 
 /** Fails with WEIR_CAPTURING unless the stream is plain. `what` ends the sentence. */
-weir_status weir_require_plain_stream(weir_stream stream, const char *what);
+WEIR_INTERNAL weir_status weir_require_plain_stream(weir_stream stream, const char *what);
 
 #endif

@@ -45,6 +45,7 @@ static weir_status start(int *device_count, device_facts facts[DRIVER_MAX_DEVICE
                               .multiprocessors = 1,
                               .reads_pageable = true,
                               .maps = true,
+                              .shares_managed = true,
                               .exports = open_page_file()};
     return WEIR_OK;
 }
@@ -179,8 +180,8 @@ static weir_status open_pages(int file, host_pages shape, driver_pages *pages) {
     return WEIR_OK;
 }
 
-static weir_status pages_create(int device, size_t bytes, driver_pages *pages) {
-    (void)device;
+static weir_status pages_create(int device, size_t bytes, bool rdma, driver_pages *pages) {
+    (void)device, (void)rdma;
     TRY(count_memory(bytes));
     host_pages shape = {.bytes = bytes, .offset = atomic_fetch_add(&next_page_offset, bytes)};
     weir_status status = open_pages(page_file, shape, pages);

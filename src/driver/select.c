@@ -5,10 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-driver_table weir_driver;
-int weir_driver_devices;
-device_facts weir_driver_facts[DRIVER_MAX_DEVICES];
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const driver_table *_Atomic running;
 

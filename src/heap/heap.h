@@ -36,7 +36,14 @@ enum {
 /** Sizes are 32 bits, so a run of adjacent spans of one zone must be no longer than this. */
 #define HEAP_MAX_SIZE UINT32_MAX
 
-typedef enum heap_state { HEAP_FREE, HEAP_LIVE, HEAP_CACHED, HEAP_OPENS, HEAP_CLOSES } heap_state;
+typedef enum heap_state {
+    HEAP_FREE,
+    HEAP_LIVE,
+    HEAP_CACHED,
+    HEAP_PENDING, /**< Set by the caller on a live block: no longer live, and not yet free. */
+    HEAP_OPENS,   /**< The edge record before a span. */
+    HEAP_CLOSES   /**< The one behind it. */
+} heap_state;
 
 /** Adjacent ranges merge only if their zones are equal. */
 typedef struct heap_range {
@@ -65,6 +72,12 @@ typedef struct heap_block {
             size_t bytes;
             void *uses;
         } tenant;
+        struct heap_pending { /* The caller's notes on a pending block. */
+            struct heap *heap;
+            uint64_t epoch;
+            uint32_t waits;
+            bool sanitized;
+        } pending;
     };
 } heap_block;
 
@@ -72,23 +85,28 @@ typedef struct heap {
     uint64_t epoch;      /**< Stamps frees. Starts at 1. */
     uint64_t fresh_size; /**< Free, and of the current epoch. */
     heap_block **buckets;
-    unsigned bucket_shift;
+    uint8_t bucket_shift;
+    uint8_t cell_shift; /**< Blocks that start in one cell of 2^cell_shift units share a bucket. */
     uint32_t row_map;
     heap_block *spare;
     size_t spare_count;
     size_t record_count;
     uint64_t cache_map;
+    uint64_t size; /**< Of all its spans. */
     struct heap_slab *slabs;
     heap_block *cache[HEAP_CACHE_SLOTS];
     uint32_t class_map[HEAP_ROWS];
     heap_block *classes[HEAP_CLASSES];
 } heap;
 
-/** Makes an empty heap with records in reserve. False if host memory is short. */
-bool weir_heap_init(heap *h);
+/**
+ * Makes an empty heap with records in reserve. False if host memory is short.
+ * `usual_size` is a power of two that few blocks will be smaller than.
+ */
+bool weir_heap_init(heap *h, uint32_t usual_size);
 void weir_heap_destroy(heap *h);
 
-/** Makes sure of the records for this many operations, up to 31. */
+/** Makes sure of the records for this many operations. */
 bool weir_heap_reserve_for(heap *h, size_t operations);
 
 /** Must succeed before any call that takes, moves or resizes. Frees need no records. */
@@ -104,6 +122,12 @@ void weir_heap_free(heap *h, heap_block *block);
 
 /** The live block at `start`, or NULL. */
 heap_block *weir_heap_lookup(const heap *h, uint64_t start);
+
+/**
+ * The live block that holds `offset` and starts at most `reach` before it, or NULL. It takes one
+ * step for each `usual_size` back to the nearest block or edge.
+ */
+heap_block *weir_heap_block_around(const heap *h, uint64_t offset, uint64_t reach);
 
 /** Merges the cached blocks. Everything below sees merged ranges only. */
 void weir_heap_flush(heap *h);
@@ -139,7 +163,10 @@ heap_range weir_heap_remove_live(heap *h, heap_block *block);
 heap_range weir_heap_part_until(const heap_block *range, uint64_t epoch);
 
 /** The free range at the end (HEAP_CLOSES) or start (HEAP_OPENS) of a span at `offset`. */
-heap_block *weir_heap_free_at_edge(const heap *h, uint64_t offset, heap_state edge);
+heap_block *weir_heap_free_at_edge(const heap *h, uint64_t offset, heap_state edge, uint8_t zone);
+
+/** Whether a span ends at `offset`, with any kind of block. */
+bool weir_heap_span_ends_at(const heap *h, uint64_t offset, uint8_t zone);
 
 /** Walks free ranges by rising class, from that of `size`. */
 heap_block *weir_heap_first_from(const heap *h, uint32_t size);
@@ -148,8 +175,14 @@ heap_block *weir_heap_next_up(const heap *h, const heap_block *range);
 /** Walks free ranges by falling class. Pass NULL for the first. */
 heap_block *weir_heap_next_down(const heap *h, const heap_block *range);
 
-/** Walks live blocks in no order. Pass NULL for the first. Adding records starts a new order. */
-heap_block *weir_heap_next_live(const heap *h, const heap_block *after);
+/**
+ * Walks the live blocks, or with HEAP_OPENS the spans, in no order. Pass NULL for the first.
+ * Adding records starts a new order.
+ */
+heap_block *weir_heap_next(const heap *h, heap_state state, const heap_block *after);
+
+/** Checks all that the heap relies on. Returns the first rule that is broken, or NULL. */
+const char *weir_heap_check(const heap *h);
 
 /** The largest free range that a flush would leave, to within 3%. */
 uint32_t weir_heap_largest(const heap *h);
@@ -178,6 +211,10 @@ static inline bool heap_has_free(const heap *h) {
 
 static inline heap_range heap_range_of(const heap_block *block) {
     return (heap_range){block->start, block->size, block->zone};
+}
+
+static inline uint64_t range_end(heap_range range) {
+    return range.start + range.size;
 }
 
 #endif

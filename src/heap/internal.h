@@ -5,11 +5,9 @@
 #include "src/heap/heap.h"
 #include "src/numbers.h"
 
-enum { HEAP_SLAB_RECORDS = 255 };
-
 typedef struct heap_slab {
-    heap_block records[HEAP_SLAB_RECORDS];
     struct heap_slab *next;
+    _Alignas(sizeof(heap_block)) heap_block records[];
 } heap_slab;
 
 static inline heap_block *record_new(heap *h) {
@@ -30,7 +28,8 @@ static inline size_t heap_bucket_count(const heap *h) {
 }
 
 static inline heap_block **bucket_of(const heap *h, uint64_t start) {
-    return &h->buckets[(start * UINT64_C(0x9E3779B97F4A7C15)) >> h->bucket_shift];
+    return &h->buckets[((start >> h->cell_shift) * UINT64_C(0x9E3779B97F4A7C15)) >>
+                       h->bucket_shift];
 }
 
 static inline void table_add(heap *h, heap_block *block) {

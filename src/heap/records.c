@@ -6,15 +6,16 @@
 
 _Static_assert(sizeof(heap_block) == 64, "a record is one cache line");
 
-enum { FIRST_BUCKET_BITS = 9, SLAB_BYTES = (HEAP_SLAB_RECORDS + 1) * sizeof(heap_block) };
+/* Slabs start small, since a program may have thousands of heaps with a few blocks each. */
+enum { FIRST_BUCKET_BITS = 6, LEAST_SLAB_RECORDS = 31, MOST_SLAB_RECORDS = 255 };
 
 /* Two to four buckets a record keep chains short, at 16 to 32 bytes a block. */
-static bool grow_table(heap *h) {
+static bool grow_table(heap *h, size_t records) {
     size_t count = h->buckets ? heap_bucket_count(h) : 0;
-    if (count >= 2 * (h->record_count + HEAP_SLAB_RECORDS)) {
+    if (count >= 2 * records) {
         return true;
     }
-    unsigned shift = count ? h->bucket_shift - 1 : 64 - FIRST_BUCKET_BITS;
+    uint8_t shift = (uint8_t)(count ? h->bucket_shift - 1 : 64 - FIRST_BUCKET_BITS);
     heap_block **old = h->buckets;
     heap_block **buckets = (heap_block **)calloc((size_t)1 << (64 - shift), sizeof *buckets);
     if (!buckets) {
@@ -33,29 +34,37 @@ static bool grow_table(heap *h) {
 }
 
 static bool add_records(heap *h) {
-    if (!grow_table(h)) {
+    size_t count = min_of(max_of(h->record_count, LEAST_SLAB_RECORDS), MOST_SLAB_RECORDS);
+    if (!grow_table(h, h->record_count + count)) {
         return false;
     }
-    heap_slab *slab = aligned_alloc(sizeof(heap_block), SLAB_BYTES);
+    heap_slab *slab =
+        aligned_alloc(sizeof(heap_block), sizeof *slab + (count * sizeof(heap_block)));
     if (!slab) {
         return false;
     }
     slab->next = h->slabs;
     h->slabs = slab;
-    h->record_count += HEAP_SLAB_RECORDS;
-    for (size_t i = HEAP_SLAB_RECORDS; i-- > 0;) {
+    h->record_count += count;
+    for (size_t i = count; i-- > 0;) {
         record_drop(h, &slab->records[i]);
     }
     return true;
 }
 
 bool weir_heap_reserve_for(heap *h, size_t operations) {
-    return h->spare_count >= operations * HEAP_RESERVE || add_records(h);
+    while (h->spare_count < operations * HEAP_RESERVE) {
+        if (!add_records(h)) {
+            return false;
+        }
+    }
+    return true;
 }
 
-bool weir_heap_init(heap *h) {
+bool weir_heap_init(heap *h, uint32_t usual_size) {
     memset(h, 0, sizeof *h);
     h->epoch = 1;
+    h->cell_shift = (uint8_t)__builtin_ctz(usual_size);
     if (!add_records(h)) {
         weir_heap_destroy(h);
         return false;

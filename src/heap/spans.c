@@ -25,6 +25,7 @@ static heap_block *attach(heap *h, heap_range range) {
     uint64_t end = range.start + range.size;
     heap_block *block = record_new(h);
     *block = (heap_block){.start = range.start, .size = range.size, .zone = range.zone};
+    h->size += range.size;
 
     heap_block *edge = edge_at(h, range.start, HEAP_CLOSES, range.zone);
     if (edge) {
@@ -44,6 +45,7 @@ static heap_block *attach(heap *h, heap_range range) {
 }
 
 static void detach(heap *h, heap_block *block) {
+    h->size -= block->size;
     if (block->left->state == HEAP_OPENS) {
         edge_drop(h, block->left);
     } else {
@@ -80,11 +82,15 @@ heap_range weir_heap_remove_live(heap *h, heap_block *block) {
     return range;
 }
 
-heap_block *weir_heap_free_at_edge(const heap *h, uint64_t offset, heap_state edge) {
-    heap_block *found = edge_at(h, offset, edge, 0);
+heap_block *weir_heap_free_at_edge(const heap *h, uint64_t offset, heap_state edge, uint8_t zone) {
+    heap_block *found = edge_at(h, offset, edge, zone);
     if (!found) {
         return NULL;
     }
     heap_block *inner = edge == HEAP_CLOSES ? found->left : found->right;
     return inner->state == HEAP_FREE ? inner : NULL;
+}
+
+bool weir_heap_span_ends_at(const heap *h, uint64_t offset, uint8_t zone) {
+    return edge_at(h, offset, HEAP_CLOSES, zone) != NULL;
 }

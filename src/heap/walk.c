@@ -43,12 +43,12 @@ heap_block *weir_heap_next_down(const heap *h, const heap_block *range) {
     return h->classes[(row * HEAP_ROW) + 31 - (unsigned)__builtin_clz(map)];
 }
 
-heap_block *weir_heap_next_live(const heap *h, const heap_block *after) {
+heap_block *weir_heap_next(const heap *h, heap_state state, const heap_block *after) {
     size_t bucket = after ? (size_t)(bucket_of(h, after->start) - h->buckets) : 0;
     heap_block *block = after ? after->next : h->buckets[0];
     for (;;) {
         for (; block; block = block->next) {
-            if (block->state == HEAP_LIVE) {
+            if (block->state == state) {
                 return block;
             }
         }
@@ -56,6 +56,22 @@ heap_block *weir_heap_next_live(const heap *h, const heap_block *after) {
             return NULL;
         }
         block = h->buckets[bucket];
+    }
+}
+
+heap_block *weir_heap_block_around(const heap *h, uint64_t offset, uint64_t reach) {
+    uint64_t last_cell = excess(offset, reach) >> h->cell_shift;
+    for (uint64_t cell = offset >> h->cell_shift;; cell--) {
+        bool met_a_record = false;
+        for (heap_block *b = *bucket_of(h, cell << h->cell_shift); b; b = b->next) {
+            if (b->state == HEAP_LIVE && offset - b->start < b->size) {
+                return b;
+            }
+            met_a_record |= b->start >> h->cell_shift == cell && b->start <= offset;
+        }
+        if (met_a_record || cell == last_cell) {
+            return NULL;
+        }
     }
 }
 

@@ -3,12 +3,18 @@
  * as for a GPU, and then again on the host for its answer. So the tests show that every kernel
  * which a call names is prebuilt or compiles. The linker sends the calls below here.
  */
+#include "tests/algorithms/dry_gpu.h"
+
 #include <stdlib.h>
+#include <string.h>
 
 #include <cuda_runtime_api.h>
 
 #include "policies/job.h"
 #include "tests/rig/rig.h"
+
+int dry_gpu_generation = 9;
+bool dry_gpu_got_ptx;
 
 /* Trials in these places need a GPU. */
 rig_gate *rig_crowd(int left_free) {
@@ -59,11 +65,12 @@ weir_status __wrap_weir_kernel_clear(void *ptr, size_t bytes, weir_stream stream
 }
 
 cudaError_t __wrap_cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device) {
-    *value = attribute == cudaDevAttrComputeCapabilityMajor ? 9 : 0;
+    *value = attribute == cudaDevAttrComputeCapabilityMajor ? dry_gpu_generation : 0;
     return cudaSuccess;
 }
 
 cudaError_t __wrap_cudaLibraryLoadData(cudaLibrary_t *library, const void *code, ...) {
+    dry_gpu_got_ptx = memcmp(code, "\177ELF", 4) != 0 && strstr(code, ".entry weir_kernel");
     return cudaSuccess;
 }
 

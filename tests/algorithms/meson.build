@@ -9,6 +9,13 @@ dry_gpu = declare_dependency(
   dependencies: checking_rig,
 )
 
+test(
+  'new_gpu',
+  executable('new_gpu', 'test_new_gpu.c', dependencies: dry_gpu),
+  env: nvrtc_environment,
+  suite: 'checking',
+)
+
 foreach name : ['calls', 'operators', 'texts', 'types']
   checks = static_library(
     name + '_checks',

@@ -139,6 +139,7 @@ static weir_status start(int *device_count, device_facts facts[DRIVER_MAX_DEVICE
                                   .total_bytes = CHECKING_DEVICE_BYTES,
                                   .multiprocessors = 1,
                                   .maps = true,
+                                  .shares_managed = true,
                                   .exports = true,
                                   .peers = UINT64_C(1) << (1 - i)};
     }

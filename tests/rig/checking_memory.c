@@ -381,11 +381,11 @@ static void unreserve(uintptr_t address, size_t bytes) {
     checking_objects--;
 }
 
-static weir_status pages_create(int device, size_t bytes, driver_pages *pages) {
+static weir_status pages_create(int device, size_t bytes, bool rdma, driver_pages *pages) {
     FALLIBLE(WEIR_OUT_OF_MEMORY);
     memory *m = NULL;
     TRY(new_memory(device, bytes, &m));
-    weir_status status = weir_host_driver.pages_create(0, bytes, &m->host_pages);
+    weir_status status = weir_host_driver.pages_create(0, bytes, rdma, &m->host_pages);
     if (status != WEIR_OK) {
         drop_memory(m);
         return status;

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "src/map.h"
+#include "tools/log/array.h"
 #include "tools/log/rows.h"
 
 enum { BATCH_ROWS = 64, CACHED_BLOCKS = 16384 };
@@ -41,7 +43,7 @@ static bool too_many(const char *what, int limit, const log_call *call, problem 
 
 static bool number_thread(log_reader *reader, const row *r, log_call *call, problem *why) {
     const map_entry *known = map_find(&reader->thread_numbers, r->thread);
-    call->thread = known ? known->value : reader->summary.threads++;
+    call->thread = known ? (uint32_t)known->value : reader->summary.threads++;
     if (call->thread == LOG_MAX_THREADS) {
         return too_many("threads", LOG_MAX_THREADS, call, why);
     }
@@ -58,7 +60,7 @@ static bool number_stream(log_reader *reader, const row *r, log_call *call, prob
     uint64_t handle = handle_of(r);
     uint64_t key = handle == LOG_PER_THREAD_STREAM ? ~(uint64_t)call->thread : handle;
     const map_entry *known = map_find(&reader->stream_numbers, key);
-    call->stream = known ? known->value : reader->summary.streams;
+    call->stream = known ? (uint32_t)known->value : reader->summary.streams;
     if (known) {
         return true;
     }
@@ -126,12 +128,12 @@ static bool contradicts(log_reader *reader, const row *r, const map_entry *live)
 
 static void end_block(log_reader *reader, map_entry *live, log_event *event) {
     log_call *block = &reader->blocks[live->value];
-    event->slot = live->value;
+    event->slot = (uint32_t)live->value;
     event->block = *block;
     event->call.size = block->size;
     reader->summary.live_bytes -= block->size;
     block->line = 0;
-    reader->unused_slots[reader->unused_count++] = live->value;
+    reader->unused_slots[reader->unused_count++] = (uint32_t)live->value;
     map_remove(&reader->live, live);
 }
 
@@ -188,12 +190,13 @@ static void read_batch(log_reader *reader) {
     }
     const map *live = &reader->live;
     for (size_t i = 0; i < reader->count; i++) {
-        const map_entry *home = &live->entries[map_home(live, reader->batch[i].pointer)];
+        const map_entry *home = map_slot(live, map_home(live, reader->batch[i].pointer));
         __builtin_prefetch(home);
         __builtin_prefetch(home + 2);
     }
     for (size_t i = 0; i < reader->count; i++) {
-        const log_call *block = &reader->blocks[map_probe(live, reader->batch[i].pointer)->value];
+        const log_call *block =
+            &reader->blocks[map_slot(live, map_probe(live, reader->batch[i].pointer))->value];
         __builtin_prefetch(&block->size);
         __builtin_prefetch(&block->thread);
     }

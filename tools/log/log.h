@@ -4,7 +4,6 @@
 #define WEIR_TOOLS_LOG_H
 
 #include "tools/log/left_out.h"
-#include "tools/log/map.h"
 #include "tools/log/row.h"
 
 enum { LOG_MAX_STREAMS = 65536, LOG_MAX_THREADS = 65536 };

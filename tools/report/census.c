@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "src/map.h"
+#include "tools/log/array.h"
+
 bool moment_keep(moment *m, const log_call *block) {
     if (m->gone_count == m->capacity) {
         if (!array_reserve((void *)&m->gone, m->capacity, sizeof *m->gone)) {

@@ -7,6 +7,11 @@
 
 #include "benchmarks/subject.h"
 
+/* c10's device guards abort without this hook. libtorch_cuda, which is not loaded here, sets it. */
+namespace c10::cuda::_internal {
+void setHasPrimaryContext(bool (*function)(DeviceIndex));
+} // namespace c10::cuda::_internal
+
 namespace {
 
 namespace caching = c10::cuda::CUDACachingAllocator;
@@ -26,6 +31,7 @@ bool deallocate(void * /*self*/, void *ptr, size_t /*bytes*/, weir_stream /*stre
 }
 
 bool create(const char * /*variant*/, allocator *made) {
+    c10::cuda::_internal::setHasPrimaryContext([](c10::DeviceIndex) { return true; });
     caching::init(1);
     *made = {nullptr, allocate, deallocate};
     return true;

@@ -1,6 +1,7 @@
 #include "tests/stacks.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 
 #define POOL "pool max_bytes=1GiB"
@@ -140,6 +141,8 @@ char *report_of(weir_status (*write)(weir_resource *, FILE *), weir_resource *re
 
 void run_in_threads(size_t count, void *(*function)(void *), void *argument) {
     pthread_t threads[128];
+    /* cmocka's handler would turn a crash in another thread into an exit with no message. */
+    (void)signal(SIGSEGV, SIG_DFL);
     for (size_t i = 0; i < count; i++) {
         assert_int_equal(pthread_create(&threads[i], NULL, function, argument), 0);
     }

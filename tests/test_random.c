@@ -1,7 +1,7 @@
 /*
  * Threads drive one pool at random: streams that stall and die, captures, trims, resizes, blocks
- * handed between streams and threads, libraries' blocks, and calls that fail. Every block is
- * written and checked. WEIR_TEST_STEPS and WEIR_TEST_SEED give longer and other runs.
+ * handed between streams and threads, libraries' blocks, exports, and calls that fail. Every block
+ * is written and checked. WEIR_TEST_STEPS and WEIR_TEST_SEED give longer and other runs.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -153,6 +153,21 @@ static void resize(actor *a, block *b) {
     }
 }
 
+/* The block is freed, and only the import keeps its memory from others. */
+static void read_as_importer(actor *a, block *b) {
+    weir_stream stream = a->streams[b->stream];
+    weir_ipc_handle handle;
+    void *imported = NULL;
+    if (weir_ipc_check(a->shared->pool) == WEIR_OK &&
+        worked(a, weir_ipc_export(a->shared->pool, b->ptr, b->bytes, stream, &handle)) &&
+        worked(a, weir_ipc_import(&handle, stream, &imported, NULL))) {
+        worked(a, weir_free(a->shared->pool, b->ptr, b->bytes, stream));
+        b->ptr = NULL;
+        rig_expect(stream, imported, b->bytes, b->value);
+        worked(a, weir_ipc_close(imported));
+    }
+}
+
 /* The new stream takes over the old one's live blocks, and none of its freed ones. */
 static void replace_stream(actor *a) {
     int index = (int)below(a, STREAMS);
@@ -223,6 +238,8 @@ static void step(actor *a) {
         release(a, b);
     } else if (choice < 80) {
         hand_to_thread(a, b);
+    } else if (choice < 83) {
+        read_as_importer(a, b);
     } else if (choice < 200) {
         resize(a, b);
     } else {
@@ -297,6 +314,21 @@ TEST(threads_near_the_limit) {
     drive(tolerant_over(make_pool(160 * MIB)), THREADS, false);
 }
 
+/* No limit stops the pool, so the driver has to. */
+TEST(threads_on_a_card_that_is_nearly_full) {
+    if (rig_is_gpu) {
+        skip(); /* There the soak test fills the card, after CUDA has taken what it needs. */
+    }
+    weir_resource *cuda = make_cuda();
+    size_t bytes = device_free_bytes() - (256 * MIB);
+    void *ballast = must_alloc(cuda, bytes, NULL);
+    largest_bits = 27;
+    drive(make_pool(0), THREADS, false);
+    largest_bits = USUAL_BITS;
+    assert_ok(weir_free(cuda, ballast, bytes, NULL));
+    weir_release(cuda);
+}
+
 TEST(threads_on_a_pool_over_a_pool) {
     drive(pool_over(make_pool(384 * MIB), 0), THREADS, false);
 }
@@ -333,15 +365,11 @@ TEST(a_pool_that_was_filled_up_front) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(one_thread_near_the_limit),
-        RIG_TEST(threads_with_room),
-        RIG_TEST(threads_near_the_limit),
-        RIG_TEST(threads_on_a_pool_over_a_pool),
-        RIG_TEST(libraries_with_room),
-        RIG_TEST(libraries_near_the_limit),
-        RIG_TEST(huge_blocks_among_the_rest),
-        RIG_TEST(a_region_near_its_limit),
-        RIG_TEST(a_pool_that_was_filled_up_front),
+        RIG_TEST(one_thread_near_the_limit),     RIG_TEST(threads_with_room),
+        RIG_TEST(threads_near_the_limit),        RIG_TEST(threads_on_a_card_that_is_nearly_full),
+        RIG_TEST(threads_on_a_pool_over_a_pool), RIG_TEST(libraries_with_room),
+        RIG_TEST(libraries_near_the_limit),      RIG_TEST(huge_blocks_among_the_rest),
+        RIG_TEST(a_region_near_its_limit),       RIG_TEST(a_pool_that_was_filled_up_front),
     };
     return RUN_ON_RIG(tests);
 }

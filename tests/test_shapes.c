@@ -22,24 +22,31 @@ static size_t held_for_survivors(weir_resource *pool, size_t count, size_t buffe
     return held;
 }
 
-/* In the second and third round the memory has been one huge block before. */
-static weir_resource *pool_for_round(int round) {
+typedef enum history { FRESH, ONE_HUGE_BLOCK, PREFILLED, LARGE_BLOCKS, HISTORIES } history;
+
+/* A pool whose first 4 GiB have this past. */
+static weir_resource *pool_after(history past) {
     weir_resource *pool = NULL;
     assert_ok(weir_pool_create(
-        NULL, &(weir_pool_options){.initial_bytes = round == 2 ? 4 * GIB : 0}, &pool));
-    if (round == 1) {
-        assert_ok(weir_free(pool, must_alloc(pool, 4 * GIB, NULL), 4 * GIB, NULL));
-        assert_ok(weir_stream_wait(NULL));
+        NULL, &(weir_pool_options){.initial_bytes = past == PREFILLED ? 4 * GIB : 0}, &pool));
+    void *blocks[32];
+    size_t count = past == LARGE_BLOCKS ? COUNT_OF(blocks) : past == ONE_HUGE_BLOCK;
+    for (size_t i = 0; i < count; i++) {
+        blocks[i] = must_alloc(pool, 4 * GIB / count, NULL);
     }
+    for (size_t i = 0; i < count; i++) {
+        assert_ok(weir_free(pool, blocks[i], 4 * GIB / count, NULL));
+    }
+    assert_ok(weir_stream_wait(NULL));
     return pool;
 }
 
 TEST(small_survivors_pin_little) {
     static const size_t shapes[][3] = {
         {100, 48 * MIB, 512}, {100, 40 * MIB, 700 * KIB}, {500, 900 * KIB, 512}, {4, GIB, 4}};
-    for (size_t i = 0; i < 3 * COUNT_OF(shapes); i++) {
-        const size_t *shape = shapes[i / 3];
-        weir_resource *pool = pool_for_round((int)(i % 3));
+    for (size_t i = 0; i < HISTORIES * COUNT_OF(shapes); i++) {
+        const size_t *shape = shapes[i / HISTORIES];
+        weir_resource *pool = pool_after((history)(i % HISTORIES));
         size_t live = shape[0] * shape[2];
         assert_in_range(held_for_survivors(pool, shape[0], shape[1], shape[2]), live,
                         live + (live / 10) + (64 * MIB));
@@ -47,14 +54,27 @@ TEST(small_survivors_pin_little) {
     }
 }
 
-/* PyTorch's expandable segments map 20 MiB at a time. */
-TEST(a_larger_survivor_pins_less_than_a_segment_of_pytorchs) {
-    static const size_t shapes[][3] = {{50, 70 * MIB, 2 * MIB}, {5, 700 * MIB, 5 * MIB}};
-    for (size_t i = 0; i < 3 * COUNT_OF(shapes); i++) {
-        const size_t *shape = shapes[i / 3];
-        weir_resource *pool = pool_for_round((int)(i % 3));
+/* PyTorch's expandable segments put the blocks in a row, and map 20 MiB at a time. */
+static size_t held_by_expandable_segments(size_t count, size_t buffer, size_t result) {
+    const size_t page = 20 * MIB;
+    size_t held = 0;
+    for (size_t end = buffer + result; count-- > 0; end += buffer + result) {
+        held += round_up(end, page) - ((end - result) / page * page);
+    }
+    return held;
+}
+
+TEST(larger_survivors_pin_no_more_than_in_expandable_segments) {
+    static const size_t shapes[][3] = {{50, 70 * MIB, 2 * MIB},
+                                       {5, 700 * MIB, 5 * MIB},
+                                       {60, 40 * MIB, 10 * MIB},
+                                       {30, 100 * MIB, 4 * MIB},
+                                       {12, 256 * MIB, 16 * MIB}};
+    for (size_t i = 0; i < HISTORIES * COUNT_OF(shapes); i++) {
+        const size_t *shape = shapes[i / HISTORIES];
+        weir_resource *pool = pool_after((history)(i % HISTORIES));
         assert_in_range(held_for_survivors(pool, shape[0], shape[1], shape[2]), 1,
-                        shape[0] * (shape[2] + (20 * MIB)));
+                        held_by_expandable_segments(shape[0], shape[1], shape[2]));
         weir_release(pool);
     }
 }
@@ -244,7 +264,7 @@ int main(void) {
         RIG_TEST(idle_memory_goes_to_whoever_in_weir_lacks_it),
         RIG_TEST(a_limit_of_one_pool_takes_nothing_from_another),
         RIG_TEST(small_survivors_pin_little),
-        RIG_TEST(a_larger_survivor_pins_less_than_a_segment_of_pytorchs),
+        RIG_TEST(larger_survivors_pin_no_more_than_in_expandable_segments),
         RIG_TEST(a_block_that_is_shrunk_to_a_scalar_pins_nothing_large),
         RIG_TEST(a_busy_stream_cuts_up_its_huge_block_and_does_not_grow),
         RIG_TEST(jobs_in_turn_hold_at_most_two_jobs_memory),

@@ -129,9 +129,24 @@ static weir_status choose_site(pool *p, growth *plan, heap *h, site *at) {
     return WEIR_OK;
 }
 
-/* Grows in steps that follow the tier's size, so that a small pool stays small. */
+/*
+ * Grows in steps that follow the tier's size, so that a small pool stays small. Only a run of
+ * blocks below the step is rounded up. A smaller block between larger ones thus gets a handle of
+ * its own, and pins none of theirs if it outlives them.
+ */
+static uint32_t growth_step(const pool *p, region *g, const growth *plan, uint64_t held) {
+    uint32_t step = (uint32_t)min_of(pages_up_to(held / STEPS_PER_HELD),
+                                     weir_pool_handle_size(p, g, TIER_LARGE, 0));
+    if (plan->tier < TIER_LARGE) {
+        return step;
+    }
+    bool is_run = max_of(plan->shape.size, g->last_grown_for) < step;
+    g->last_grown_for = plan->shape.size;
+    return is_run ? step : PAGE_GRANULES;
+}
+
 static uint32_t generous_size(const pool *p, const growth *plan, const site *at) {
-    const region *g = plan->lane->region;
+    region *g = plan->lane->region;
     uint64_t held = g->tier_bytes[tier_of_zone(at->range.zone)] / GRANULE;
     uint64_t size = 0;
     uint64_t most = region_room_left(p, g) / GRANULE;
@@ -139,8 +154,7 @@ static uint32_t generous_size(const pool *p, const growth *plan, const site *at)
         size = round_up(max_of(at->range.size, min_of(held / 4, MOST_SPARE_CHUNK_BYTES / GRANULE)),
                         LEAST_CHUNK_BYTES / GRANULE);
     } else {
-        size = round_up(at->range.size, min_of(pages_up_to(held / STEPS_PER_HELD),
-                                               weir_pool_handle_size(p, g, TIER_LARGE, 0)));
+        size = round_up(at->range.size, growth_step(p, g, plan, held));
         most = min_of(most / PAGE_GRANULES * PAGE_GRANULES,
                       at->hole->start + at->hole->size - at->range.start);
     }
@@ -251,12 +265,11 @@ static heap_block *cut_new_memory(const growth *plan, const site *at, heap_block
     region *g = l->region;
     size_tier home = tier_of_zone(range->zone);
     bool needs_anchors = plan->tier >= TIER_LARGE && (at->anchors[0] || at->anchors[1]);
-    heap_block *block =
-        needs_anchors ? NULL : weir_region_draw(g, l, plan->shape, home, plan->tier);
-    if (!block) {
-        weir_region_give_range(g, &g->idle[home], range, heap_range_of(range), l, plan->tier, 0);
+    if (!needs_anchors && heap_fits(range, plan->shape.size, plan->shape.alignment)) {
+        return weir_region_draw(g, l, plan->shape, home, plan->tier);
     }
-    return block ? block : weir_lane_cut(l, plan->shape);
+    weir_region_give_range(g, &g->idle[home], range, heap_range_of(range), l, plan->tier, 0);
+    return weir_lane_cut(l, plan->shape);
 }
 
 static weir_status grow_at(pool *p, growth *plan, heap *h, site at, bool has_room,

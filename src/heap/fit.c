@@ -51,11 +51,9 @@ heap_block *weir_heap_cut(heap *h, heap_block *range, uint32_t skip, uint32_t si
     return block;
 }
 
-static inline heap_block *take(heap *h, heap_block *range, uint32_t size, uint32_t alignment) {
+static inline heap_block *take(heap *h, heap_block *range, uint32_t skip, uint32_t size) {
     uint16_t epoch = (uint16_t)range->epoch;
-    heap_block *block = alignment == 1
-                            ? cut_front(h, range, size)
-                            : weir_heap_cut(h, range, heap_padding(range, alignment), size);
+    heap_block *block = skip ? weir_heap_cut(h, range, skip, size) : cut_front(h, range, size);
     block->state = HEAP_LIVE;
     block->list = epoch;
     table_add(h, block);
@@ -63,7 +61,7 @@ static inline heap_block *take(heap *h, heap_block *range, uint32_t size, uint32
 }
 
 heap_block *weir_heap_take(heap *h, heap_block *range, uint32_t size, uint32_t alignment) {
-    return take(h, range, size, alignment);
+    return take(h, range, heap_padding(range, alignment), size);
 }
 
 /* Makes `left` cover `right` too. Both are unlisted. */
@@ -167,6 +165,15 @@ static inline unsigned cache_slot(uint32_t size) {
     return (size * 0x9E3779B1U) >> 26;
 }
 
+/* A medium block in a vast range leaves a gap before itself, which is the best fit for the next few
+ * of its kind. So they lie together, and not one each between far larger blocks. */
+static inline uint32_t gap_before(const heap_block *range, uint32_t size, uint32_t alignment) {
+    enum { COMPANIONS = 3 };
+    bool starts_group = size >= HEAP_CACHE_MAX_SIZE && size <= HEAP_MEDIUM_MAX_SIZE &&
+                        range->size >= HEAP_VAST_SIZE && alignment == 1;
+    return starts_group ? COMPANIONS * size : heap_padding(range, alignment);
+}
+
 heap_block *weir_heap_alloc(heap *h, uint32_t size, uint32_t alignment) {
     unsigned slot = cache_slot(size);
     heap_block *block = h->cache[slot];
@@ -182,7 +189,7 @@ heap_block *weir_heap_alloc(heap *h, uint32_t size, uint32_t alignment) {
         weir_heap_flush(h);
     }
     block = find_quickly(h, size, alignment);
-    return block ? take(h, block, size, alignment) : NULL;
+    return block ? take(h, block, gap_before(block, size, alignment), size) : NULL;
 }
 
 void weir_heap_free(heap *h, heap_block *block) {

@@ -29,6 +29,8 @@ enum {
     HEAP_CACHE_SLOTS = 64,
     HEAP_CACHE_DEPTH = 16,
     HEAP_CACHE_MAX_SIZE = 4096,
+    HEAP_MEDIUM_MAX_SIZE = 20 * HEAP_CACHE_MAX_SIZE,
+    HEAP_VAST_SIZE = 256 * HEAP_CACHE_MAX_SIZE,
     /** The most records that one operation, or one move out of a heap or into it, can use. */
     HEAP_RESERVE = 8,
 };

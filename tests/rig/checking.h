@@ -14,7 +14,7 @@
 
 enum { TIMELINES = 256, CHECKING_DEVICES = 2 };
 
-#define CHECKING_DEVICE_BYTES ((size_t)32 << 30)
+#define CHECKING_DEVICE_BYTES ((size_t)80 << 30)
 
 /** For each timeline (a stream, or a branch of a launched graph), how many of its steps are past.
  */

@@ -107,7 +107,8 @@ typedef struct region {
     list in_pool;
     budget budget;
     size_t tier_bytes[TIERS];
-    uint64_t huge_from; /**< The smallest block that gets huge handles. */
+    uint64_t huge_from;      /**< The smallest block that gets huge handles. */
+    uint32_t last_grown_for; /**< The size of the last large block that made it grow. */
     backing *backing;
     address_space addresses;
     unsigned exchanges;   /**< Under way, with loose ranges of this region. */

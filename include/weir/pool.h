@@ -15,8 +15,8 @@ typedef struct weir_pool_options {
 /**
  * `weir_pool_create(upstream, options, &pool)` creates a pool.
  *
- * With a NULL upstream it maps its own pages into one address range, so it grows in place and can
- * move or return any idle page. With an upstream it takes and returns whole chunks.
+ * With a NULL upstream it maps its own pages, so it grows in place and can move or return idle
+ * ones. With an upstream it takes and returns whole chunks.
  *
  * Cost: reuse takes constant time, and threads on different streams do not meet. Growth calls the
  * driver. Only when it cannot grow does an allocation wait for other streams.

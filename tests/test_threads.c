@@ -1,7 +1,4 @@
-/*
- * Threads on the host back end, for ThreadSanitizer. The checking driver's own lock orders every
- * call, and would hide a race in the pool. Here nothing does.
- */
+/* Threads on the host back end, where ThreadSanitizer sees the bytes of the blocks too. */
 #include <pthread.h>
 #include <stdatomic.h>
 

@@ -22,16 +22,31 @@ static _Thread_local unsigned calls_to_failure;
 static _Thread_local bool has_failed, is_broken;
 static _Atomic size_t host_bytes;
 
+/* The driver's lock orders all calls of all threads. If ThreadSanitizer saw that, it would find no
+ * race in the library. So it is made to look away while a thread is inside the driver. */
+#ifdef __SANITIZE_THREAD__
+void AnnotateIgnoreSyncBegin(const char *file, int line);
+void AnnotateIgnoreSyncEnd(const char *file, int line);
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
+#define LOOK_AWAY(when) \
+    (AnnotateIgnoreSync##when(__FILE__, __LINE__), AnnotateIgnoreWrites##when(__FILE__, __LINE__))
+#else
+#define LOOK_AWAY(when) (void)0
+#endif
+
 void checking_lock(void) {
     if (gone) {
         fputs("a driver call came after exit or fork\n", stderr);
         abort();
     }
+    LOOK_AWAY(Begin);
     pthread_mutex_lock(&lock);
 }
 
 void checking_unlock(void) {
     pthread_mutex_unlock(&lock);
+    LOOK_AWAY(End);
 }
 
 void checking_fault(const char *format, ...) {
@@ -76,8 +91,12 @@ void *__real_realloc(void *ptr, size_t bytes);
 void *__real_aligned_alloc(size_t alignment, size_t bytes);
 void __real_free(void *ptr);
 
+static void count_host_bytes(size_t change) {
+    atomic_fetch_add_explicit(&host_bytes, change, memory_order_relaxed);
+}
+
 static void *counted(void *ptr) {
-    host_bytes += malloc_usable_size(ptr);
+    count_host_bytes(malloc_usable_size(ptr));
     return ptr;
 }
 
@@ -97,12 +116,12 @@ void *__wrap_realloc(void *ptr, size_t bytes) {
     if (checking_call_fails()) {
         return NULL;
     }
-    host_bytes -= malloc_usable_size(ptr);
+    count_host_bytes(-malloc_usable_size(ptr));
     return counted(__real_realloc(ptr, bytes));
 }
 
 void __wrap_free(void *ptr) {
-    host_bytes -= malloc_usable_size(ptr);
+    count_host_bytes(-malloc_usable_size(ptr));
     __real_free(ptr);
 }
 // NOLINTEND(bugprone-reserved-identifier,misc-use-internal-linkage)

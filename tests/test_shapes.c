@@ -79,6 +79,20 @@ TEST(larger_survivors_pin_no_more_than_in_expandable_segments) {
     }
 }
 
+TEST(a_pool_of_a_fixed_size_can_be_filled_to_the_last_byte) {
+    weir_resource *upstreams[] = {NULL, make_cuda()};
+    for (size_t i = 0; i < COUNT_OF(upstreams); i++) {
+        weir_resource *pool = NULL;
+        assert_ok(weir_pool_create(
+            upstreams[i], &(weir_pool_options){.initial_bytes = GIB, .max_bytes = GIB}, &pool));
+        void *medium = must_alloc(pool, 5 * MIB, NULL);
+        assert_ok(weir_free(pool, must_alloc(pool, GIB - (5 * MIB), NULL), GIB - (5 * MIB), NULL));
+        assert_ok(weir_free(pool, medium, 5 * MIB, NULL));
+        weir_release(pool);
+        weir_release(upstreams[i]);
+    }
+}
+
 TEST(a_block_that_is_shrunk_to_a_scalar_pins_nothing_large) {
     weir_resource *pool = make_pool(0);
     void *blocks[20];
@@ -265,6 +279,7 @@ int main(void) {
         RIG_TEST(a_limit_of_one_pool_takes_nothing_from_another),
         RIG_TEST(small_survivors_pin_little),
         RIG_TEST(larger_survivors_pin_no_more_than_in_expandable_segments),
+        RIG_TEST(a_pool_of_a_fixed_size_can_be_filled_to_the_last_byte),
         RIG_TEST(a_block_that_is_shrunk_to_a_scalar_pins_nothing_large),
         RIG_TEST(a_busy_stream_cuts_up_its_huge_block_and_does_not_grow),
         RIG_TEST(jobs_in_turn_hold_at_most_two_jobs_memory),

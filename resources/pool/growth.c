@@ -250,6 +250,9 @@ static weir_status acquire_site(pool *p, growth *plan, const site *at, loose_ran
     loose->range = at->range;
     acquisition gain = {loose, weir_pool_handle_size(p, g, tier_of_zone(at->range.zone), need),
                         plan->shape.alignment};
+    if (plan->tier == TIER_LARGE) {
+        g->has_large_handles = !p->base.upstream && gain.handle_size > PAGE_GRANULES;
+    }
     uint64_t began = now_ns();
     status = weir_pool_exchange(p, &victims, &gain);
     if (moves) {

@@ -167,9 +167,10 @@ static inline unsigned cache_slot(uint32_t size) {
 
 /* A medium block in a vast range leaves a gap before itself, which is the best fit for the next few
  * of its kind. So they lie together, and not one each between far larger blocks. */
-static inline uint32_t gap_before(const heap_block *range, uint32_t size, uint32_t alignment) {
+static inline uint32_t gap_before(const heap *h, const heap_block *range, uint32_t size,
+                                  uint32_t alignment) {
     enum { COMPANIONS = 3 };
-    bool starts_group = size >= HEAP_CACHE_MAX_SIZE && size <= HEAP_MEDIUM_MAX_SIZE &&
+    bool starts_group = h->groups && size >= HEAP_CACHE_MAX_SIZE && size <= HEAP_MEDIUM_MAX_SIZE &&
                         range->size >= HEAP_VAST_SIZE && alignment == 1;
     return starts_group ? COMPANIONS * size : heap_padding(range, alignment);
 }
@@ -189,7 +190,7 @@ heap_block *weir_heap_alloc(heap *h, uint32_t size, uint32_t alignment) {
         weir_heap_flush(h);
     }
     block = find_quickly(h, size, alignment);
-    return block ? take(h, block, gap_before(block, size, alignment), size) : NULL;
+    return block ? take(h, block, gap_before(h, block, size, alignment), size) : NULL;
 }
 
 void weir_heap_free(heap *h, heap_block *block) {

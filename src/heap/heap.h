@@ -88,6 +88,7 @@ typedef struct heap {
     uint64_t fresh_size; /**< Free, and of the current epoch. */
     heap_block **buckets;
     uint8_t bucket_shift;
+    bool groups; /**< The caller's choice: keep medium blocks together, at the price of gaps. */
     uint8_t cell_shift; /**< Blocks that start in one cell of 2^cell_shift units share a bucket. */
     uint32_t row_map;
     heap_block *spare;

@@ -111,9 +111,10 @@ typedef struct region {
     uint32_t last_grown_for; /**< The size of the last large block that made it grow. */
     backing *backing;
     address_space addresses;
-    unsigned exchanges;   /**< Under way, with loose ranges of this region. */
-    bool libraries_share; /**< One has waited for the memory of another. */
-    bool is_released;     /**< It goes once it holds nothing. */
+    unsigned exchanges;     /**< Under way, with loose ranges of this region. */
+    bool has_large_handles; /**< The large tier's last growth could use handles above a page. */
+    bool libraries_share;   /**< One has waited for the memory of another. */
+    bool is_released;       /**< It goes once it holds nothing. */
     char name[];
 } region;
 

@@ -6,7 +6,11 @@
 /* The heap that is to get the range, once nothing can fail any more. */
 static heap *prepare(region *g, heap *from, heap_range range, lane *to, size_tier tier) {
     heap *h = weir_lane_reserve(to, tier);
-    return h && heap_reserve(from) && weir_index_assign(g->setup.index, range, to) ? h : NULL;
+    if (!h || !heap_reserve(from) || !weir_index_assign(g->setup.index, range, to)) {
+        return NULL;
+    }
+    h->groups = g->has_large_handles; /* On others, scattered blocks pin too little to matter. */
+    return h;
 }
 
 heap_block *weir_region_give_range(region *g, heap *from, heap_block *range, heap_range part,

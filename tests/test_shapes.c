@@ -130,6 +130,40 @@ TEST(a_busy_stream_cuts_up_its_huge_block_and_does_not_grow) {
     weir_release(pool);
 }
 
+/* A stream that lags takes only what it lacks, and any other takes whole ranges. */
+TEST(survivors_in_a_busy_huge_block_lie_together) {
+    enum { COUNT = 60 };
+    for (int lags = 0; lags < 2; lags++) {
+        weir_resource *pool = make_pool(0);
+        weir_stream s[2] = {rig_stream(), rig_stream()};
+        void *blocks[2 * COUNT];
+        size_t result = lags ? 8 * MIB : 2 * MIB;
+        if (lags) {
+            rig_stall(s[1]);
+            assert_ok(weir_free(pool, must_alloc(pool, 2 * MIB, s[1]), 2 * MIB, s[1]));
+            assert_ok(weir_free(pool, must_alloc(pool, 2 * MIB, s[0]), 2 * MIB, s[0]));
+        }
+        void *huge = must_alloc(pool, 8 * GIB, s[0]);
+        rig_stall(s[0]);
+        assert_ok(weir_free(pool, huge, 8 * GIB, s[0]));
+        for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+            blocks[i] = must_alloc(pool, i % 2 ? result : 128 * MIB, s[0]);
+        }
+        for (size_t i = 0; i < COUNT_OF(blocks); i += 2) {
+            assert_ok(weir_free(pool, blocks[i], 128 * MIB, s[0]));
+        }
+        assert_no_faults();
+        assert_ok(weir_trim(pool, 0));
+        assert_in_range(stats_of(pool).held_bytes, 1,
+                        held_by_expandable_segments(COUNT, 128 * MIB, result));
+        for (size_t i = 1; i < COUNT_OF(blocks); i += 2) {
+            assert_ok(weir_free(pool, blocks[i], result, s[0]));
+        }
+        destroy_streams(s, 2);
+        weir_release(pool);
+    }
+}
+
 typedef struct job {
     weir_resource *pool;
     weir_stream stream;
@@ -282,6 +316,7 @@ int main(void) {
         RIG_TEST(a_pool_of_a_fixed_size_can_be_filled_to_the_last_byte),
         RIG_TEST(a_block_that_is_shrunk_to_a_scalar_pins_nothing_large),
         RIG_TEST(a_busy_stream_cuts_up_its_huge_block_and_does_not_grow),
+        RIG_TEST(survivors_in_a_busy_huge_block_lie_together),
         RIG_TEST(jobs_in_turn_hold_at_most_two_jobs_memory),
         RIG_TEST(a_pipeline_holds_only_what_is_in_flight),
     };

@@ -165,14 +165,21 @@ static inline unsigned cache_slot(uint32_t size) {
     return (size * 0x9E3779B1U) >> 26;
 }
 
-/* A medium block in a vast range leaves a gap before itself, which is the best fit for the next few
- * of its kind. So they lie together, and not one each between far larger blocks. */
+/*
+ * Keeps medium blocks together, and not one each between far larger blocks. In the far-end zone
+ * they fill a range from its end. Elsewhere that would keep the range from growing, so one in a
+ * vast range leaves a gap before itself, which is the best fit for the next few of its kind.
+ */
 static inline uint32_t gap_before(const heap *h, const heap_block *range, uint32_t size,
                                   uint32_t alignment) {
     enum { COMPANIONS = 3 };
-    bool starts_group = h->groups && size >= HEAP_CACHE_MAX_SIZE && size <= HEAP_MEDIUM_MAX_SIZE &&
-                        range->size >= HEAP_VAST_SIZE && alignment == 1;
-    return starts_group ? COMPANIONS * size : heap_padding(range, alignment);
+    if (!heap_is_medium(size) || alignment > 1) {
+        return heap_padding(range, alignment);
+    }
+    if (range->zone == HEAP_FAR_END_ZONE) {
+        return range->size - size;
+    }
+    return h->groups && range->size >= HEAP_VAST_SIZE ? COMPANIONS * size : 0;
 }
 
 heap_block *weir_heap_alloc(heap *h, uint32_t size, uint32_t alignment) {

@@ -31,6 +31,8 @@ enum {
     HEAP_CACHE_MAX_SIZE = 4096,
     HEAP_MEDIUM_MAX_SIZE = 20 * HEAP_CACHE_MAX_SIZE,
     HEAP_VAST_SIZE = 256 * HEAP_CACHE_MAX_SIZE,
+    /** In this zone, medium blocks are cut from the end of a range. */
+    HEAP_FAR_END_ZONE = 12,
     /** The most records that one operation, or one move out of a heap or into it, can use. */
     HEAP_RESERVE = 8,
 };
@@ -189,6 +191,10 @@ const char *weir_heap_check(const heap *h);
 
 /** The largest free range that a flush would leave, to within 3%. */
 uint32_t weir_heap_largest(const heap *h);
+
+static inline bool heap_is_medium(uint32_t size) {
+    return size >= HEAP_CACHE_MAX_SIZE && size <= HEAP_MEDIUM_MAX_SIZE;
+}
 
 /** The units to skip at the start of a block for this alignment. */
 static inline uint32_t heap_padding(const heap_block *block, uint32_t alignment) {

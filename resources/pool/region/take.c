@@ -53,8 +53,9 @@ static heap_block *cut_range(lane *l, size_tier tier, heap_block *range, block_s
 
 /*
  * From an idle heap, or from another heap of the same lane. The memory keeps its epoch.
- * Small blocks that borrow large memory take it from the far end of the largest range. So they stay
- * together, and away from large blocks, which are cut from the front.
+ * Small blocks that borrow large memory, and medium ones that borrow huge memory, take it from the
+ * far end of the largest range. So they stay together, and away from larger blocks, which are cut
+ * from the front.
  */
 static heap_block *draw_from(region *g, heap *from, lane *l, block_shape shape, size_tier tier) {
     heap_block *range = weir_heap_find(from, shape.size, shape.alignment, true);
@@ -63,8 +64,10 @@ static heap_block *draw_from(region *g, heap *from, lane *l, block_shape shape, 
     }
     uint64_t size = draw_size(g, l, shape, tier);
     heap_block *largest = weir_heap_next_down(from, NULL);
-    bool at_far_end =
-        tier < TIER_LARGE && tier_of_zone(largest->zone) >= TIER_LARGE && size <= largest->size;
+    size_tier lender = tier_of_zone(largest->zone);
+    bool borrows = tier < TIER_LARGE ? lender >= TIER_LARGE
+                                     : lender == TIER_HUGE && heap_is_medium(shape.size);
+    bool at_far_end = borrows && size <= largest->size;
     range = at_far_end ? largest : range;
     heap_range part = (at_far_end ? back_of : front_of)(heap_range_of(range), size);
     uint64_t epoch = range->epoch - (part.size <= (at_far_end ? range->old_tail : range->old_head));

@@ -89,7 +89,7 @@ static bool mark_passed(pool *p, int device, uint64_t patience_ns) {
     w->marked_devices &= ~(UINT64_C(1) << device);
     LIST_EACH(region, g, &p->regions, in_pool) {
         LIST_EACH(lane, l, &g->lanes, in_region) {
-            weir_pool_pass_epoch(l, w->marked_devices ? 0 : l->marked);
+            weir_region_pass_epoch(g, l, w->marked_devices ? 0 : l->marked);
         }
     }
     return true;

@@ -85,9 +85,7 @@ static void forget_devices(pool *p, region *g, uint64_t devices) {
     LIST_EACH(lane, l, &g->lanes, in_region) {
         if (l->kind == LANE_STREAM ? devices >> l->fences.device & 1
                                    : l->kind == LANE_UNORDERED && !p->events.devices) {
-            weir_fences_pass(&l->fences, weir_lane_end_epoch(l));
-            weir_region_count_lane(g, l);
-            weir_region_offer_lane(g, l);
+            weir_region_pass_epoch(g, l, weir_lane_end_epoch(l));
         }
     }
     LIST_EACH(capture, c, &g->captures, node) {

@@ -104,8 +104,6 @@ typedef enum effort { EFFORT_POLL, EFFORT_FENCES, EFFORT_DEVICES, EFFORT_SPENT }
 
 /** Pauses. Waits for all recorded fences, or for whole devices, if any memory is busy. */
 weir_status weir_pool_wait(pool *p, const region *only, effort level);
-/** Stopped. Notes that an epoch of a lane has passed, by a wait for all devices. */
-void weir_pool_pass_epoch(lane *l, uint64_t epoch);
 
 /* libraries.c: bounded waits for the device. */
 

@@ -51,14 +51,6 @@ static weir_status wait_for_fences(pool *p, const region *only) {
     return status;
 }
 
-void weir_pool_pass_epoch(lane *l, uint64_t epoch) {
-    if (epoch) {
-        weir_fences_pass(&l->fences, epoch);
-        weir_region_count_lane(l->region, l);
-        weir_region_offer_lane(l->region, l);
-    }
-}
-
 /* Ends the epoch of each lane with busy memory. Returns whether there was one. */
 static bool await_lanes(pool *p, const region *only) {
     bool any = false;
@@ -88,7 +80,7 @@ static weir_status wait_for_devices(pool *p, const region *only) {
     TRY(status);
     LIST_EACH(region, g, &p->regions, in_pool) {
         LIST_EACH(lane, l, &g->lanes, in_region) {
-            weir_pool_pass_epoch(l, l->awaited);
+            weir_region_pass_epoch(g, l, l->awaited);
         }
     }
     return WEIR_OK;

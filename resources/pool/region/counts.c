@@ -54,6 +54,14 @@ void weir_region_offer_lane(region *g, lane *l) {
     list_append(&g->unmeasured, &l->in_sizes);
 }
 
+void weir_region_pass_epoch(region *g, lane *l, uint64_t epoch) {
+    if (epoch) {
+        weir_fences_pass(&l->fences, epoch);
+        weir_region_count_lane(g, l);
+        weir_region_offer_lane(g, l);
+    }
+}
+
 /* Lanes are listed by the power of two of their largest free range. */
 size_t weir_region_largest_free(region *g) {
     enum { MOST_LANES = 64 };

@@ -166,6 +166,8 @@ void weir_region_sweep(region *g);
 void weir_region_count_lane(region *g, lane *l);
 /** Notes that a closed lane may have memory to give, or blocks to release. */
 void weir_region_offer_lane(region *g, lane *l);
+/** Stopped. Notes that a wait for the device, or a reset, has passed an epoch. 0 does nothing. */
+void weir_region_pass_epoch(region *g, lane *l, uint64_t epoch);
 /** Stopped. */
 size_t weir_region_largest_free(region *g);
 

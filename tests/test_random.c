@@ -57,6 +57,7 @@ static void tempt_fate(actor *a) {
 /* Only a full pool, or a failure that the test asked for, may refuse. */
 static bool worked(actor *a, weir_status status) {
     bool injected = rig_stop_failing();
+    rig_fail_call(0); /* Or that failure would excuse the next call too. */
     if (status != WEIR_OK && status != WEIR_OUT_OF_MEMORY && !injected && !a->error[0]) {
         (void)snprintf(a->error, sizeof a->error, "%s", weir_last_error());
     }

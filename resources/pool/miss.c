@@ -1,9 +1,15 @@
 /*
  * What a lane does when it has no range that fits. In order: take idle memory; grow; take other
  * lanes' busy memory behind a stream wait; move idle pages; wait, and try those again.
- * So streams stay independent while there is room. libraries.c has the one exception.
+ * So streams stay independent while there is room. The exceptions are in libraries.c, and in
+ * take_after_backlog().
  */
 #include "resources/pool/pool.h"
+#include "src/clock.h"
+
+#define LEAST_BACKLOG_BYTES (1024 * MIB)
+#define BACKLOG_PATIENCE_NS (4 * SECOND_NS)
+#define BACKLOG_POLL_NS (MILLISECOND_NS / 10)
 
 typedef struct miss {
     lane *lane;
@@ -74,6 +80,30 @@ static weir_status take_after_device_wait(pool *p, miss *m) {
         m->block = weir_region_take_any(g, m->lane, m->shape, false, NULL);
     }
     return WEIR_OK;
+}
+
+/* Memory that the CPU may write is reused only once its stream has passed it. A host that runs
+ * ahead of its stream would fill the machine with such blocks, so it waits for the stream. That
+ * stream may be waiting for this very thread: then the next try comes when the pool has doubled. */
+static void take_after_backlog(pool *p, miss *m) {
+    region *g = m->lane->region;
+    const budget *b = &g->budget;
+    g->held_at_stall = b->held_bytes < g->held_at_stall ? 0 : g->held_at_stall; /* After a trim. */
+    if (!m->lane->serves_cpu || b->held_bytes < 2 * g->held_at_stall ||
+        excess(b->held_bytes, b->live_bytes) < max_of(LEAST_BACKLOG_BYTES, b->live_bytes)) {
+        return;
+    }
+    uint64_t deadline = now_ns() + BACKLOG_PATIENCE_NS;
+    while (!m->block && !list_is_empty(&g->waiting_lanes)) {
+        if (now_ns() > deadline) {
+            g->held_at_stall = b->held_bytes;
+            return;
+        }
+        weir_pool_unlock(p);
+        sleep_ns(BACKLOG_POLL_NS);
+        weir_pool_lock_and_stop(p);
+        take_idle(m);
+    }
 }
 
 static weir_status grow(pool *p, miss *m, growth *plan) {
@@ -152,6 +182,7 @@ static weir_status serve(pool *p, miss *m) {
     }
     weir_libraries_poll(p);
     take_idle(m);
+    take_after_backlog(p, m);
     TRY(take_after_device_wait(p, m));
     if (m->block) {
         return WEIR_OK;

@@ -1,4 +1,7 @@
 /* Memory that the CPU writes: it must never get a block that queued work still uses. */
+#include <pthread.h>
+
+#include "src/clock.h"
 #include "tests/stacks.h"
 
 #define BLOCK (4 * KIB)
@@ -54,6 +57,29 @@ TEST(a_full_pool_waits_for_its_resting_blocks) {
         rig_stream_destroy(a);
         assert_ok(weir_release(r));
     }
+}
+
+static void *open_soon(void *gate) {
+    sleep_ns(300 * MILLISECOND_NS);
+    rig_open(gate);
+    return NULL;
+}
+
+TEST(a_host_that_runs_ahead_of_its_stream_does_not_fill_the_machine) {
+    weir_resource *r = stack_from("pool pinned");
+    weir_stream a = rig_stream();
+    pthread_t opener;
+    assert_int_equal(pthread_create(&opener, NULL, open_soon, rig_stall(a)), 0);
+    for (int i = 0; i < 64; i++) {
+        void *ptr = must_alloc(r, 64 * MIB, a);
+        rig_host_write(ptr, BLOCK, (uint8_t)i);
+        rig_expect(a, ptr, BLOCK, (uint8_t)i);
+        assert_ok(weir_free(r, ptr, 64 * MIB, a));
+    }
+    assert_int_equal(pthread_join(opener, NULL), 0);
+    assert_in_range(stats_of(r).peak_held_bytes, 64 * MIB, 2 * GIB);
+    rig_stream_destroy(a);
+    assert_ok(weir_release(r));
 }
 
 TEST(a_shrunk_block_keeps_its_tail_from_the_cpu) {
@@ -140,6 +166,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_stalled_stream_keeps_its_blocks_and_then_reuses_them),
         RIG_TEST(a_full_pool_waits_for_its_resting_blocks),
+        RIG_TEST(a_host_that_runs_ahead_of_its_stream_does_not_fill_the_machine),
         RIG_TEST(a_shrunk_block_keeps_its_tail_from_the_cpu),
         RIG_TEST(a_graph_never_gets_one_block_twice),
         RIG_TEST(a_retired_lane_keeps_its_resting_blocks_from_the_cpu),

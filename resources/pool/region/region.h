@@ -109,6 +109,7 @@ typedef struct region {
     size_t tier_bytes[TIERS];
     uint64_t huge_from;      /**< The smallest block that gets huge handles. */
     uint32_t last_grown_for; /**< The size of the last large block that made it grow. */
+    size_t held_at_stall;    /**< When a wait for its backlog of pending blocks last ran out. */
     backing *backing;
     address_space addresses;
     unsigned exchanges;     /**< Under way, with loose ranges of this region. */

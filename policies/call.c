@@ -110,6 +110,7 @@ weir_status weir_call_end(call *c, weir_status status, void *result) {
         weir_driver.leave();
     }
     TRY(waited); /* The mailbox stays taken, since the kernel may yet post. */
+    status = status == WEIR_OK && c->waits ? weir_stream_verify(c->policy.stream) : status;
     if (c->lease.words) {
         weir_mailbox_return(&c->lease, status == WEIR_OK ? result : NULL);
     }

@@ -10,6 +10,13 @@ weir_status weir_require_plain_stream(weir_stream stream, const char *what) {
     return WEIR_OK;
 }
 
+weir_status (*_Atomic weir_stream_verifier)(weir_stream stream);
+
+weir_status weir_stream_verify(weir_stream stream) {
+    weir_status (*verify)(weir_stream) = weir_stream_verifier;
+    return verify ? verify(stream) : WEIR_OK;
+}
+
 weir_status weir_stream_create(weir_stream *stream) {
     REQUIRE_ARGUMENT(stream, "the place for the stream");
     *stream = NULL;
@@ -21,7 +28,8 @@ weir_status weir_stream_create(weir_stream *stream) {
 weir_status weir_stream_wait(weir_stream stream) {
     TRY(weir_driver_start());
     TRY(weir_require_plain_stream(stream, "nothing can wait for it"));
-    return weir_driver.stream_wait(stream);
+    TRY(weir_driver.stream_wait(stream));
+    return weir_stream_verify(stream);
 }
 
 weir_status weir_stream_destroy(weir_stream stream) {

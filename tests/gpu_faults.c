@@ -1,6 +1,7 @@
 /* Programs that go wrong on a real GPU, on purpose. test_gpu_faults.py runs each in a new process.
  */
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -96,6 +97,46 @@ static int work_beside_a_device_wait(void) {
     return *rig_finish() != 0;
 }
 
+static void export_behind_a_stall(int pipe_end) {
+    weir_ipc_handle handle;
+    int *d = NULL;
+    weir_policy policy = weir_exec_policy_nosync(rig_start() ? rig_stream() : NULL, NULL);
+    assert_ok(weir_new(policy, &d, 10));
+    assert_ok(weir_preload(policy));
+    assert_ok(weir_ipc_export(NULL, d, WEIR_SIZE_UNKNOWN, policy.stream, &handle));
+    rig_stall(policy.stream);
+    assert_ok(weir_fill(policy, d, 10, 1));
+    assert_ok(weir_ipc_export(NULL, d, WEIR_SIZE_UNKNOWN, policy.stream, &handle));
+    assert_int_equal(write(pipe_end, &handle, sizeof handle), sizeof handle);
+    pause();
+}
+
+static int reduce_behind_a_dead_exporter(void) {
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    pid_t exporter = fork();
+    if (exporter == 0) {
+        export_behind_a_stall(ends[1]);
+    }
+    close(ends[1]);
+    assert_true(rig_start());
+    weir_policy policy = weir_exec_policy(rig_stream(), NULL);
+    weir_ipc_handle handle;
+    int *d = NULL;
+    int sum = 0;
+    assert_ok(weir_preload(policy));
+    assert_int_equal(read(ends[0], &handle, sizeof handle), sizeof handle);
+    assert_ok(weir_ipc_import(&handle, policy.stream, (void **)&d, NULL));
+    kill(exporter, SIGKILL);
+    assert_fails(weir_reduce(policy, d, 10, WEIR_PLUS, 0, &sum), WEIR_IO_ERROR, "exporter died");
+    assert_fails(weir_stream_wait(policy.stream), WEIR_IO_ERROR, "exporter died");
+    assert_ok(weir_stream_wait(rig_stream()));
+    assert_fails(weir_ipc_verify(d), WEIR_IO_ERROR, "exporter died");
+    assert_fails(weir_ipc_close(d), WEIR_IO_ERROR, "exporter died");
+    assert_ok(weir_stream_wait(policy.stream));
+    return 0;
+}
+
 static int release_after_a_last_reset(void) {
     weir_resource *pool = make_pool(0);
     void *ptr = must_alloc(pool, MIB, NULL);
@@ -109,10 +150,13 @@ static int release_after_a_last_reset(void) {
 }
 
 int main(int argc, char **argv) {
+    const char *name = argc > 1 ? argv[1] : "";
+    if (strcmp(name, "dead-exporter") == 0) {
+        return reduce_behind_a_dead_exporter(); /* It forks, which must come before CUDA starts. */
+    }
     if (!rig_start()) {
         return EXIT_SKIPPED;
     }
-    const char *name = argc > 1 ? argv[1] : "";
     if (strcmp(name, "pending-error") == 0 || strcmp(name, "faulting-kernel") == 0) {
         return reduce_behind(*name == 'f');
     }

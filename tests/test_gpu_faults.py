@@ -18,6 +18,9 @@ class Faults(ProgramTest):
     def test_other_threads_go_on_during_a_wait_for_the_device(self):
         self.assert_exits(run(PROGRAM, "device-wait"))
 
+    def test_a_result_from_behind_a_dead_exporter_is_an_error(self):
+        self.assert_exits(run(PROGRAM, "dead-exporter"))
+
     def test_release_after_a_last_reset(self):
         self.assert_exits(run(PROGRAM, "reset"))
 

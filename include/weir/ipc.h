@@ -33,8 +33,9 @@ WEIR_API weir_status weir_ipc_export(weir_resource *resource, const void *ptr, s
 /**
  * Maps an exported range for the device of `stream`, and makes `stream` wait for the exporter's
  * work. The host does not wait for that work. `bytes` may be NULL.
- * If the exporter dies first, the stream goes on, and weir_ipc_verify() and weir_ipc_close() say
- * so.
+ * If the exporter dies first, the stream goes on. Until the import is closed, each of weir's calls
+ * that waits for that stream then returns WEIR_IO_ERROR, as do weir_ipc_verify() and
+ * weir_ipc_close().
  */
 WEIR_API weir_status weir_ipc_import(const weir_ipc_handle *handle, weir_stream stream, void **ptr,
                                      size_t *bytes);

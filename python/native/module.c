@@ -219,13 +219,6 @@ FUNCTION(ipc_import) {
     return Py_BuildValue("KN", (address)ptr, owner);
 }
 
-FUNCTION(ipc_verify) {
-    address ptr = 0;
-    PARSE("K", &ptr);
-    CALL(weir_ipc_verify((void *)ptr));
-    Py_RETURN_NONE;
-}
-
 FUNCTION(torch_link) {
     const char *library = NULL;
     PARSE("y", &library);
@@ -262,7 +255,6 @@ static PyMethodDef methods[] = {
     METHOD(free_sync),
     METHOD(ipc_export),
     METHOD(ipc_import),
-    METHOD(ipc_verify),
     METHOD(torch_link),
     METHOD(torch_adopt),
     {"cupy_allocator", native_cupy_allocator, METH_VARARGS, NULL},

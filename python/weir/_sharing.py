@@ -34,7 +34,6 @@ class Shared:
         ptr, owner = _native.ipc_import(self.handle, waiter) if self.handle else (0, None)
         if stream is None and self.handle:
             _native.stream_wait(waiter)
-            _native.ipc_verify(ptr)
         data = (ptr + self.offset, self.read_only)
         pending = None if stream is None else waiter
         return Imported({**self.layout, "data": data, "stream": pending, "version": 3}, owner)

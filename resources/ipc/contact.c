@@ -175,6 +175,16 @@ weir_status weir_contact_follow(contact *c, const wire_handle *handle, int devic
     return weir_board_follow(c->board, device, stream, handle->ticket);
 }
 
+bool weir_contact_is_pending(contact *c, board_ticket ticket) {
+    bool pending = false;
+    pthread_mutex_lock(&c->units_lock);
+    if (c->board) {
+        weir_board_is_pending(c->board, ticket, &pending);
+    }
+    pthread_mutex_unlock(&c->units_lock);
+    return pending;
+}
+
 bool weir_contact_abandoned(contact *c, board_ticket ticket) {
     pthread_mutex_lock(&c->units_lock);
     bool abandoned = c->board && weir_board_was_abandoned(c->board, ticket);

@@ -16,7 +16,9 @@ weir_status weir_contact_ask(contact *c, wire_question question, wire_answer *an
 /** Holds the stream until the work before an open export has finished, or the exporter has died. */
 weir_status weir_contact_follow(contact *c, const wire_handle *handle, int device,
                                 weir_stream stream);
-/** Whether it died first. */
+/** Whether a stream that follows another process is still held. */
+bool weir_contact_is_pending(contact *c, board_ticket ticket);
+/** Whether the exporter died first. */
 bool weir_contact_abandoned(contact *c, board_ticket ticket);
 
 /** An imported physical handle. Each takes a millisecond, so blocks that lie in one share it. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "resources/ipc/contact.h"
+#include "src/list.h"
 #include "src/numbers.h"
 #include "src/postponed.h"
 
@@ -20,7 +21,9 @@ typedef struct import {
     contact *exporter;
     share_token token;
     board_ticket ticket;
-    bool open; /* The exporter keeps the block for us. */
+    list in_followers;  /* While the exporter's work may be unfinished. */
+    uint64_t stream_id; /* Of the stream that waits for that work. */
+    bool open;          /* The exporter keeps the block for us. */
     bool closing;
     int device;
     uintptr_t reserved;
@@ -30,6 +33,47 @@ typedef struct import {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *imports;
+static list followers = {&followers, &followers};
+
+static weir_status verify(const import *i) {
+    if (weir_contact_abandoned(i->exporter, i->ticket)) {
+        return FAIL(WEIR_IO_ERROR,
+                    "the exporter died before its work on the block at %p had finished, so what "
+                    "is read from it may be wrong",
+                    (void *)i->ptr);
+    }
+    return WEIR_OK;
+}
+
+/* An import leaves the list once its exporter's work is seen to have finished. */
+static weir_status verify_stream(weir_stream stream) {
+    stream_identity who;
+    TRY(weir_driver.identify(stream, &who));
+    weir_status status = WEIR_OK;
+    pthread_mutex_lock(&lock);
+    LIST_EACH(import, i, &followers, in_followers) {
+        if (!weir_contact_is_pending(i->exporter, i->ticket) &&
+            !weir_contact_abandoned(i->exporter, i->ticket)) {
+            list_remove(&i->in_followers);
+        } else if (i->stream_id == who.id && status == WEIR_OK) {
+            status = verify(i);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+static weir_status follow(import *i, const wire_handle *handle, weir_stream stream) {
+    stream_identity who;
+    TRY(weir_driver.identify(stream, &who));
+    TRY(weir_contact_follow(i->exporter, handle, i->device, stream));
+    i->stream_id = who.id;
+    weir_stream_verifier = verify_stream;
+    pthread_mutex_lock(&lock);
+    list_append(&followers, &i->in_followers);
+    pthread_mutex_unlock(&lock);
+    return WEIR_OK;
+}
 
 static weir_status unmap_pieces(import *i) {
     while (i->pieces) {
@@ -119,8 +163,7 @@ static weir_status assemble(import *i, const wire_handle *handle, weir_stream st
         return FAIL_HOST_MEMORY();
     }
     /* This comes last, since a wait that is queued cannot be undone. */
-    weir_status status =
-        opened.pending ? weir_contact_follow(i->exporter, handle, i->device, stream) : WEIR_OK;
+    weir_status status = opened.pending ? follow(i, handle, stream) : WEIR_OK;
     if (status != WEIR_OK) {
         pthread_mutex_lock(&lock);
         tdelete(i, &imports, weir_wire_compare_numbers);
@@ -171,16 +214,6 @@ static weir_status find_open(const void *ptr, import **found) {
     return WEIR_OK;
 }
 
-static weir_status verify(const import *i) {
-    if (weir_contact_abandoned(i->exporter, i->ticket)) {
-        return FAIL(WEIR_IO_ERROR,
-                    "the exporter died before its work on the block at %p had finished, so what "
-                    "is read from it may be wrong",
-                    (void *)i->ptr);
-    }
-    return WEIR_OK;
-}
-
 weir_status weir_ipc_verify(const void *ptr) {
     REQUIRE_RUNNING();
     import *i = NULL;
@@ -218,6 +251,7 @@ weir_status weir_ipc_close(void *ptr) {
     i->closing = false;
     if (status == WEIR_OK) {
         tdelete(i, &imports, weir_wire_compare_numbers);
+        list_remove(&i->in_followers);
     }
     pthread_mutex_unlock(&lock);
     TRY(status);

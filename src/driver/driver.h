@@ -209,4 +209,9 @@ static inline bool stream_is_default(weir_stream stream) {
 /** Fails with WEIR_CAPTURING unless the stream is plain. `what` ends the sentence. */
 WEIR_INTERNAL weir_status weir_require_plain_stream(weir_stream stream, const char *what);
 
+/** After a wait for a stream: fails if that stream went on without the work of a dead exporter. */
+WEIR_INTERNAL weir_status weir_stream_verify(weir_stream stream);
+/** Who answers that. The first import that makes a stream wait sets it. */
+extern weir_status (*_Atomic weir_stream_verifier)(weir_stream stream);
+
 #endif

@@ -14,9 +14,21 @@ class Imported:
     The memory stays until this object, and every array made from it, is gone.
     """
 
-    def __init__(self, interface: dict[str, Any], owner: object) -> None:
-        self.__cuda_array_interface__ = interface
+    def __init__(self, interface: dict[str, Any], owner: object, waiter: int | None) -> None:
+        self._interface = interface
         self._owner = owner
+        self._waiter = waiter  # The stream that follows the exporter's work, until that has ended.
+
+    def _wait(self) -> None:
+        if self._waiter is not None:
+            _native.stream_wait(self._waiter)
+            self._waiter = None
+
+    # A consumer could wait for the stream itself, but would not learn that the exporter has died.
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        self._wait()
+        return self._interface
 
 
 @dataclass(frozen=True)
@@ -29,14 +41,18 @@ class Shared:
     layout: dict[str, Any]
 
     def open(self, stream: int | None = None) -> Imported:
-        """Maps the array. The exporter's work is waited for by this stream handle, or else now."""
+        """Maps the array, and waits for the exporter's work on it.
+
+        Given a stream handle, that stream waits now, and the host when the array is first used.
+        """
         waiter = stream or _LEGACY_STREAM
         ptr, owner = _native.ipc_import(self.handle, waiter) if self.handle else (0, None)
-        if stream is None and self.handle:
-            _native.stream_wait(waiter)
         data = (ptr + self.offset, self.read_only)
-        pending = None if stream is None else waiter
-        return Imported({**self.layout, "data": data, "stream": pending, "version": 3}, owner)
+        interface = {**self.layout, "data": data, "stream": None, "version": 3}
+        imported = Imported(interface, owner, waiter if self.handle else None)
+        if stream is None:
+            imported._wait()
+        return imported
 
 
 def _extent(interface: dict[str, Any]) -> tuple[int, int]:

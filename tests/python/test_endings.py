@@ -81,14 +81,16 @@ class Endings(ScriptTest):
                     expect.assertRaisesRegex(weir.Error, "exporter died", message.open)
                     sys.exit()
                 with cupy.cuda.Stream(non_blocking=True) as stream:
-                    a = cupy.asarray(message.open(stream.ptr))
+                    imported = message.open(stream.ptr)
                     end()
                     child.join()
-                    print(a.sum().item() / MIB)
-                del a
+                    try:
+                        print(cupy.asarray(imported).sum().item() / MIB)
+                    except weir.Error as error:
+                        print(error)
         """
         self.assertEqual(self.run_script(script, "ends").stdout, "3.0\n")
-        self.assertIn("exporter died", self.run_script(script, "killed").stderr)
+        self.assertIn("exporter died", self.run_script(script, "killed").stdout)
         self.run_script(script, "killed in open")
 
 

@@ -37,7 +37,7 @@ subdir('policies')
 
 # Link-time optimization makes the fast path one function, from the entry point to the heap.
 # The objects keep machine code too, for the tests that link them.
-lto = get_option('optimization') in ['2', '3'] ? ['-flto=auto', '-ffat-lto-objects'] : []
+lto = get_option('optimization') in ['2', '3'] ? ['-flto=auto', '-ffat-lto-objects', '-fno-semantic-interposition'] : []
 lto = cc.has_multi_arguments(lto + ['-Werror']) ? lto : []
 
 memory_sources = src_sources + resource_sources

@@ -34,21 +34,23 @@ bool weir_radix_reserve(radix *tree) {
 
 // NOLINTBEGIN(misc-no-recursion): the tree has ten levels.
 
-static void drop_subtree(radix *tree, radix_node *node) {
-    for (int i = 0; i < RADIX_SLOTS; i++) {
-        uintptr_t slot = load(&node->slots[i]);
-        if (slot & 1) {
-            drop_subtree(tree, (radix_node *)(slot - 1));
-        }
+/* Keeps the nodes under the slots that have a bit in `slots`, which no longer lead to them. */
+static void drop_children(radix *tree, radix_node *node, uint64_t slots) {
+    for (uint64_t left = node->children & slots; left; left &= left - 1) {
+        radix_node *child = (radix_node *)(load(&node->slots[__builtin_ctzll(left)]) - 1);
+        drop_children(tree, child, UINT64_MAX);
+        keep_node(tree, child);
     }
-    keep_node(tree, node);
+    node->children &= ~slots;
 }
 
-static inline void replace(radix *tree, radix_slot *slot, uintptr_t value) {
-    uintptr_t old = load(slot);
-    store(slot, value);
-    if (old & 1) {
-        drop_subtree(tree, (radix_node *)(old - 1));
+static void fill(radix *tree, radix_node *node, uint64_t first, uint64_t end, uintptr_t value) {
+    if (first < end) {
+        drop_children(tree, node, UINT64_MAX >> (RADIX_SLOTS - (end - first)) << first);
+    }
+#pragma GCC unroll 8
+    for (uint64_t i = first; i < end; i++) {
+        store(&node->slots[i], value);
     }
 }
 
@@ -61,9 +63,7 @@ static radix_node *child_of(radix *tree, radix_slot *slot) {
     radix_node *node = tree->spare;
     tree->spare = node->next_spare;
     tree->spare_count--;
-    for (int i = 0; i < RADIX_SLOTS; i++) {
-        store(&node->slots[i], old);
-    }
+    fill(tree, node, 0, RADIX_SLOTS, old);
     store(slot, (uintptr_t)node + 1);
     return node;
 }
@@ -76,25 +76,33 @@ static bool is_full_of(const radix_node *node, uintptr_t value) {
     return i < 0;
 }
 
+static void set_under(radix *tree, radix_slot *slot, int bits, uint64_t first, uint64_t end,
+                      uintptr_t value);
+
+/* For a range that covers a part of one slot, which stands for 2^bits keys. */
+static void set_part(radix *tree, radix_node *node, int bits, uint64_t first, uint64_t end,
+                     uintptr_t value) {
+    uint64_t i = first >> bits;
+    if (first < end) {
+        set_under(tree, &node->slots[i], bits, first - (i << bits), end - (i << bits), value);
+        node->children = (node->children & ~(UINT64_C(1) << i)) | (load(&node->slots[i]) & 1) << i;
+    }
+}
+
 /* The slot stands for 2^bits keys. `first` and `end` count from the first of those. */
 static void set_under(radix *tree, radix_slot *slot, int bits, uint64_t first, uint64_t end,
                       uintptr_t value) {
-    if (end - first == UINT64_C(1) << bits || load(slot) == value || bits == 0) {
-        replace(tree, slot, value);
+    if (load(slot) == value) {
         return;
     }
     radix_node *node = child_of(tree, slot);
     bits -= RADIX_LEVEL_BITS;
-    uint64_t width = UINT64_C(1) << bits;
-    for (uint64_t base = first >> bits << bits; base < end; base += width) {
-        radix_slot *child = &node->slots[base >> bits];
-        if (first <= base && base + width <= end) {
-            replace(tree, child, value);
-        } else {
-            set_under(tree, child, bits, excess(first, base), min_of(end - base, width), value);
-        }
-    }
-    if (load(&node->slots[first >> bits]) == value && is_full_of(node, value)) {
+    uint64_t whole_first = min_of(round_up(first, UINT64_C(1) << bits), end);
+    uint64_t whole_end = max_of(end >> bits << bits, whole_first);
+    set_part(tree, node, bits, first, whole_first, value);
+    fill(tree, node, whole_first >> bits, whole_end >> bits, value);
+    set_part(tree, node, bits, whole_end, end, value);
+    if (!node->children && is_full_of(node, value)) {
         store(slot, value);
         keep_node(tree, node);
     }
@@ -107,7 +115,7 @@ void weir_radix_set(radix *tree, uint64_t first, uint64_t count, void *value) {
 }
 
 void weir_radix_destroy(radix *tree) {
-    replace(tree, &tree->root, 0);
+    weir_radix_set(tree, 0, UINT64_C(1) << RADIX_KEY_BITS, NULL);
     for (radix_node *node = tree->spare, *next = NULL; node; node = next) {
         next = node->next_spare;
         free(node);

@@ -21,6 +21,7 @@ typedef _Atomic uintptr_t radix_slot;
 
 typedef struct radix_node {
     radix_slot slots[RADIX_SLOTS];
+    uint64_t children; /**< A bit for each slot that has a child. Only writers use it. */
     struct radix_node *next_spare;
 } radix_node;
 

@@ -68,7 +68,7 @@ static weir_status allocate(pool *p, request *r, stream_identity who) {
     return WEIR_OK;
 }
 
-weir_status weir_pool_allocate_slowly(pool *p, request *r) {
+__attribute__((noinline)) weir_status weir_pool_allocate_slowly(pool *p, request *r) {
     stream_identity who;
     REQUIRE_NO_CALLBACK();
     TRY(identify_request(r, &who));

@@ -1,4 +1,5 @@
-/* The fast path: two questions to the driver, one lane's lock, and its heap. */
+/* The fast path: two questions to the driver, one lane's lock, and its heap. Each of its two calls
+ * is flattened into one function, so what they reach only rarely is marked noinline. */
 #include "resources/pool/pool.h"
 
 enum { CROWDED_RECORDS = 8192 };
@@ -73,7 +74,7 @@ __attribute__((noinline)) static heap_block *cut_again(lane *l, block_shape shap
     return block;
 }
 
-weir_status weir_pool_allocate(weir_resource *self, request *r) {
+__attribute__((flatten)) weir_status weir_pool_allocate(weir_resource *self, request *r) {
     pool *p = (pool *)self;
     block_shape shape = shape_of(divide_up(r->bytes, GRANULE), r->alignment);
     lane *l = likely(shape.size) ? lock_own_lane(region_of(p, r), r) : NULL;
@@ -94,7 +95,8 @@ weir_status weir_pool_allocate(weir_resource *self, request *r) {
 
 /* The heap that a block of this request is in, as a rule. The unknown size gives the large one. */
 static inline heap *likely_heap(const lane *l, const request *r) {
-    return lane_heap_of(l, (int)min_of(tier_of_size(((r->bytes - 1) / GRANULE) + 1), TIER_LARGE));
+    return lane_heap_of(l, (r->bytes > (SMALL_FROM - 1) * GRANULE) +
+                               (r->bytes > (LARGE_FROM - 1) * GRANULE));
 }
 
 /* Only the slow path words errors, and knows about recorded streams. */
@@ -160,7 +162,7 @@ __attribute__((noinline)) static bool free_with_search(const pool *p, lane *l, r
     return freed;
 }
 
-weir_status weir_pool_free(weir_resource *self, request *r) {
+__attribute__((flatten)) weir_status weir_pool_free(weir_resource *self, request *r) {
     pool *p = (pool *)self;
     REQUIRE_RUNNING();
     region *g = region_of(p, r);

@@ -225,7 +225,7 @@ static weir_status free_block(freeing *f) {
     return status;
 }
 
-weir_status weir_pool_free_slowly(pool *p, request *r) {
+__attribute__((noinline)) weir_status weir_pool_free_slowly(pool *p, request *r) {
     freeing f = {.pool = p, .request = r};
     REQUIRE_NO_CALLBACK();
     if (identify_request(r, &f.who) != WEIR_OK) {

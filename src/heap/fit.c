@@ -35,7 +35,8 @@ heap_block *weir_heap_find(const heap *h, uint32_t size, uint32_t alignment, boo
     return range;
 }
 
-heap_block *weir_heap_cut(heap *h, heap_block *range, uint32_t skip, uint32_t size) {
+__attribute__((noinline)) heap_block *weir_heap_cut(heap *h, heap_block *range, uint32_t skip,
+                                                    uint32_t size) {
     if (skip == 0) {
         return cut_front(h, range, size);
     }
@@ -217,7 +218,7 @@ void weir_heap_free(heap *h, heap_block *block) {
     release_fresh(h, block);
 }
 
-void weir_heap_flush(heap *h) {
+__attribute__((noinline)) void weir_heap_flush(heap *h) {
     for (; h->cache_map; h->cache_map &= h->cache_map - 1) {
         heap_block **slot = &h->cache[__builtin_ctzll(h->cache_map)];
         while (*slot) {

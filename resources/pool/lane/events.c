@@ -69,7 +69,7 @@ static bool should_record(lane *l) {
            ((is_eager && unfenced >= WORTH_AN_EVENT) || spend_credit(l));
 }
 
-void weir_lane_maybe_record(lane *l, weir_stream stream) {
+__attribute__((noinline)) void weir_lane_maybe_record(lane *l, weir_stream stream) {
     if (l->library) {
         l->policy.threshold = UINT64_MAX;
         l->policy.rest_bytes = 0;

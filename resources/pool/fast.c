@@ -138,14 +138,25 @@ static bool free_as_pending(lane *l, block_place at, request *r) {
     return true;
 }
 
-static bool free_from_other_lane(const pool *p, lane *l, request *r) {
-    lane *home = r->on_origin || r->library ? NULL : index_lane_at(&p->index, offset_of(r->ptr));
+static bool free_from_lane(lane *l, lane *home, request *r) {
     if (!home || home == l || !try_lock_other_lane(home, l->region)) {
         return false;
     }
     bool freed = free_as_pending(l, weir_lane_find(home, offset_of(r->ptr)), r);
     unlock_lane(home);
     return freed;
+}
+
+/* A consumer mostly frees the blocks of one producer, and then the index need not be asked. */
+static bool free_from_other_lane(const pool *p, lane *l, request *r) {
+    if (r->on_origin || r->library) {
+        return false;
+    }
+    if (free_from_lane(l, l->producer, r)) {
+        return true;
+    }
+    l->producer = index_lane_at(&p->index, offset_of(r->ptr));
+    return free_from_lane(l, l->producer, r);
 }
 
 /* For a block that is not in the likely heap, or that may not be reused at once. */

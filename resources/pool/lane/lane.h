@@ -68,6 +68,7 @@ typedef struct lane {
     size_t pending_blocks; /**< In its own heaps. */
     uint64_t pending_size; /**< Of the blocks that became pending on it in this epoch. */
     uint64_t abandoned_size;
+    struct lane *producer; /**< Of the last block that it freed for another lane. Only a guess. */
 
     /* The notes of the layers above, under the pool's mutex even while the lane is open. */
     list in_region, in_waiting, in_sizes, in_capture, in_touched;

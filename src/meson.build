@@ -4,6 +4,7 @@ src_sources = files(
   'driver/cuda.c',
   'driver/cuda_api.c',
   'driver/cuda_nvtx.c',
+  'driver/cuda_pages.c',
   'driver/cuda_wait.c',
   'driver/host.c',
   'driver/select.c',

@@ -9,10 +9,6 @@ static bool has(int device, CUdevice_attribute attribute) {
     return weir_cu.cuDeviceGetAttribute(&value, attribute, device) == CUDA_SUCCESS && value;
 }
 
-static CUmemLocation location_of(int device) {
-    return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
-}
-
 static bool maps_pages(int device) {
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                       .location = location_of(device)};
@@ -387,73 +383,6 @@ static weir_status async_held(driver_pool pool, bool reset_peak, size_t *held, s
     return status;
 }
 
-static weir_status reserve(size_t bytes, uintptr_t *address) {
-    CUdeviceptr base = 0;
-    TRY(CU(cuMemAddressReserve, &base, bytes, DRIVER_PAGE, 0, 0));
-    *address = base;
-    return WEIR_OK;
-}
-
-static void unreserve(uintptr_t address, size_t bytes) {
-    weir_cu.cuMemAddressFree(address, bytes);
-}
-
-/* NCCL needs both properties to register memory, and they cost nothing until they are used. */
-static weir_status pages_create(int device, size_t bytes, bool rdma, driver_pages *pages) {
-    const device_facts *facts = &weir_driver_facts[device];
-    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .requestedHandleTypes =
-                                          facts->exports ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
-                                                         : CU_MEM_HANDLE_TYPE_NONE,
-                                      .location = location_of(device),
-                                      .allocFlags.gpuDirectRDMACapable = rdma};
-    CUmemGenericAllocationHandle handle = 0;
-    TRY(CU(cuMemCreate, &handle, bytes, &properties, 0));
-    *pages = handle + 1;
-    return WEIR_OK;
-}
-
-static void pages_release(driver_pages pages) {
-    weir_cu.cuMemRelease(pages - 1);
-}
-
-static weir_status pages_export(driver_pages pages, int *descriptor, uint64_t *tag) {
-    *tag = 0;
-    return CU(cuMemExportToShareableHandle, descriptor, pages - 1,
-              CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
-}
-
-static weir_status pages_import(int device, int descriptor, uint64_t tag, size_t bytes,
-                                driver_pages *pages) {
-    (void)tag, (void)bytes;
-    CUmemGenericAllocationHandle handle = 0;
-    weir_status status = WEIR_OK;
-    ON_DEVICE(device,
-              status = CU(cuMemImportFromShareableHandle, &handle, (void *)(intptr_t)descriptor,
-                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
-    *pages = handle + 1;
-    return status;
-}
-
-static weir_status unmap(uintptr_t address, size_t bytes) {
-    return CU(cuMemUnmap, address, bytes);
-}
-
-static weir_status map(uintptr_t address, size_t bytes, driver_pages pages, uint64_t devices) {
-    CUmemAccessDesc access[DRIVER_MAX_DEVICES];
-    size_t count = 0;
-    for (; devices; devices &= devices - 1) {
-        access[count++] = (CUmemAccessDesc){location_of(__builtin_ctzll(devices)),
-                                            CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    }
-    TRY(CU(cuMemMap, address, bytes, 0, pages - 1, 0));
-    weir_status status = CU(cuMemSetAccess, address, bytes, access, count);
-    if (status != WEIR_OK) {
-        weir_cu.cuMemUnmap(address, bytes);
-    }
-    return status;
-}
-
 const driver_table weir_cuda_driver = {
     .backend = WEIR_BACKEND_CUDA,
     .start = start,
@@ -501,14 +430,14 @@ const driver_table weir_cuda_driver = {
     .async_free = async_free,
     .async_trim = async_trim,
     .async_held = async_held,
-    .reserve = reserve,
-    .unreserve = unreserve,
-    .pages_create = pages_create,
-    .pages_release = pages_release,
-    .pages_export = pages_export,
-    .pages_import = pages_import,
-    .map = map,
-    .unmap = unmap,
+    .reserve = weir_cuda_reserve,
+    .unreserve = weir_cuda_unreserve,
+    .pages_create = weir_cuda_pages_create,
+    .pages_release = weir_cuda_pages_release,
+    .pages_export = weir_cuda_pages_export,
+    .pages_import = weir_cuda_pages_import,
+    .map = weir_cuda_map,
+    .unmap = weir_cuda_unmap,
     .sanitized = weir_cuda_sanitized,
     .sanitizer_add_heap = weir_cuda_sanitizer_add_heap,
     .sanitizer_remove_heap = weir_cuda_sanitizer_remove_heap,

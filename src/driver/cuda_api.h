@@ -133,6 +133,10 @@ static inline weir_status cuda_check(CUresult result, const char *call) {
         weir_cuda_leave();            \
     } while (0)
 
+static inline CUmemLocation location_of(int device) {
+    return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
+}
+
 weir_status weir_cuda_enter(int device);
 void weir_cuda_leave(void);
 uint64_t weir_cuda_context_id(int device);
@@ -141,6 +145,18 @@ weir_status weir_cuda_current_device(int *device);
 
 /** Gives this thread the current device's context, as the runtime does at any first call. */
 weir_status weir_cuda_bind_thread(void);
+
+/* cuda_pages.c */
+
+weir_status weir_cuda_reserve(size_t bytes, uintptr_t *address);
+void weir_cuda_unreserve(uintptr_t address, size_t bytes);
+weir_status weir_cuda_pages_create(int device, size_t bytes, bool rdma, driver_pages *pages);
+void weir_cuda_pages_release(driver_pages pages);
+weir_status weir_cuda_pages_export(driver_pages pages, int *descriptor, uint64_t *tag);
+weir_status weir_cuda_pages_import(int device, int descriptor, uint64_t tag, size_t bytes,
+                                   driver_pages *pages);
+weir_status weir_cuda_unmap(uintptr_t address, size_t bytes);
+weir_status weir_cuda_map(uintptr_t address, size_t bytes, driver_pages pages, uint64_t devices);
 
 /* cuda_wait.c */
 

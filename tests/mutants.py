@@ -71,7 +71,7 @@ MUTANTS = [
     ("allocate.c", "r->library ? NULL : &r->stream", "&r->stream"),
     ("destroy.c", "weir_region_has_graphs(g) ||", ""),
     ("exchange.c", "alias->last_use.count == 0", "true"),
-    ("fast.c", "r->on_origin || r->library ?", "r->library ?"),
+    ("fast.c", "if (r->on_origin || r->library) {", "if (r->library) {"),
     ("fast.c", "last_use_at_home(at)", "0"),
     ("fast.c", "h && !l->serves_cpu", "h"),
     ("free.c", "is_covered ? WEIR_OK : wait_for_device(f)", "WEIR_OK"),

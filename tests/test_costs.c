@@ -1,5 +1,5 @@
 /* What the pool spends, counted by the checking driver: host memory, fences and sanitizer calls. */
-#include "tests/support.h"
+#include "tests/stacks.h"
 
 TEST(a_live_block_takes_under_128_bytes_of_host_memory) {
     enum { COUNT = 1000000 };
@@ -189,12 +189,30 @@ TEST(a_pool_frees_after_a_kernels_fault) {
     weir_release(pool);
 }
 
+TEST(small_pinned_blocks_share_their_queries) {
+    enum { PAIRS = 20000 };
+    static const char *const texts[] = {"pool pinned", "pool initial_bytes=64MiB pinned"};
+    for (size_t i = 0; i < 2 * COUNT_OF(texts); i++) {
+        weir_resource *pool = stack_from(texts[i / 2]);
+        weir_stream stream = rig_stream();
+        size_t bytes = i % 2 ? 64 * KIB : 4 * KIB;
+        size_t before = rig_queries();
+        for (int pair = 0; pair < PAIRS; pair++) {
+            assert_ok(weir_free(pool, must_alloc(pool, bytes, stream), bytes, stream));
+        }
+        assert_in_range(rig_queries() - before, 1, PAIRS / 10);
+        rig_stream_destroy(stream);
+        weir_release(pool);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_live_block_takes_under_128_bytes_of_host_memory),
         RIG_TEST(short_lived_streams_leave_everything_level),
         RIG_TEST(many_lasting_streams_keep_their_lanes),
         RIG_TEST(pairs_of_any_size_rarely_fence),
+        RIG_TEST(small_pinned_blocks_share_their_queries),
         RIG_TEST(vectors_on_dead_streams_do_not_fill_the_card),
         RIG_TEST(the_sanitizer_sees_overruns_and_use_after_free),
         RIG_TEST(no_peer_access_keeps_other_devices_out),

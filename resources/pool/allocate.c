@@ -12,8 +12,11 @@ static weir_status provide(pool *p, lane *l, block_shape shape, const request *r
 
 static weir_status cut_on_stream(pool *p, const request *r, block_shape shape, uint64_t stream_id,
                                  block_place *at) {
-    TRY(weir_pool_enter_lane(p, region_of(p, r), r, stream_id, &at->lane));
-    if (at->lane->serves_cpu && !queue_is_empty(&at->lane->waiting)) {
+    region *g = region_of(p, r);
+    TRY(weir_pool_enter_lane(p, g, r, stream_id, &at->lane));
+    at->lane->is_cramped = excess(region_room_left(p, g) + g->budget.held_bytes,
+                                  g->budget.live_bytes) < 2 * QUERY_BATCH_BYTES;
+    if (lane_should_query(at->lane, shape)) {
         weir_lane_query(at->lane, r->stream);
     }
     /* A library's new block may be used on any stream, so a wait on this one would not do. */

@@ -67,7 +67,7 @@ __attribute__((noinline)) static heap_block *cut_again(lane *l, block_shape shap
         l->region->crowded.lane = l;
     }
     heap_block *block = weir_lane_cut(l, shape);
-    if (!block && l->serves_cpu && !queue_is_empty(&l->waiting)) {
+    if (!block && lane_should_query(l, shape)) {
         weir_lane_query(l, stream);
         block = weir_lane_cut(l, shape);
     }

@@ -73,7 +73,7 @@ static rig_gate gates[GATES];
 static int gate_count, blocking_captures;
 static driver_event events;
 static rig_graph *graphs;
-static size_t fences, device_waits;
+static size_t fences, queries, device_waits;
 static vector_clock marks[MARKS];
 static uint64_t last_mark;
 
@@ -287,6 +287,7 @@ static weir_status stream_wait(weir_stream stream) {
 
 static bool stream_idle(weir_stream stream) {
     LOCKED;
+    queries++;
     const vector_clock *clock =
         &timeline_of(resolve_outside_capture(stream, "a stream query"))->clock;
     if (checking_driver_call_fails() || is_stalled(clock)) {
@@ -653,6 +654,11 @@ void rig_graph_destroy(rig_graph *graph) {
 }
 
 void rig_await_graph_ends(void) {
+}
+
+size_t rig_queries(void) {
+    LOCKED;
+    return queries;
 }
 
 size_t rig_fences(void) {

@@ -91,6 +91,8 @@ void rig_break_device(bool on);
 size_t rig_driver_objects(void);
 size_t rig_host_bytes(void);
 size_t rig_fences(void);
+/** How often a stream was asked whether it is idle. */
+size_t rig_queries(void);
 /** Waits for a whole device, and marks on one. */
 size_t rig_device_waits(void);
 /** Acts as compute-sanitizer for pools made from now on: access outside a block is a fault. */

@@ -61,6 +61,7 @@ typedef struct lane {
     lane_kind kind;
     uint8_t library; /**< Whose blocks it serves, or 0. A library's lane records no fence. */
     bool serves_cpu; /**< The CPU may write a new block at once, so free memory must be idle. */
+    bool is_cramped; /**< Its region had little unused memory or room, when it last looked. */
 
     uint64_t epoch;
     fence_queue fences;
@@ -213,6 +214,17 @@ void weir_lane_maybe_record(lane *l, weir_stream stream);
 
 /** Asks the stream itself how far it is, and frees the lane's own blocks that waited for that. */
 void weir_lane_query(lane *l, weir_stream stream);
+
+#define QUERY_BATCH_BYTES (8 * MIB)
+
+/** A query costs as much as dozens of calls, so a lane first takes memory for a batch of blocks. */
+static inline bool lane_should_query(const lane *l, block_shape shape) {
+    enum { BATCH_BLOCKS = 32 };
+    size_t waiting = l->waiting.end - l->waiting.first;
+    return l->serves_cpu && waiting > 0 &&
+           (l->is_cramped || waiting >= BATCH_BLOCKS ||
+            waiting * shape.size * GRANULE >= QUERY_BATCH_BYTES);
+}
 
 /** Fences more readily for the next `frees`. At rest, its stream is between two jobs. */
 void weir_lane_make_eager(lane *l, uint64_t frees, bool at_rest);

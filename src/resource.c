@@ -90,14 +90,26 @@ static inline weir_status check_library(weir_library library) {
 
 weir_status weir_library_alloc(weir_resource *resource, weir_library library, size_t bytes,
                                size_t alignment, weir_stream stream, void **ptr) {
+    return weir_library_alloc_within(resource, library, bytes, alignment, stream, NULL, ptr);
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): the pool writes to the allowance.
+weir_status weir_library_alloc_within(weir_resource *resource, weir_library library, size_t bytes,
+                                      size_t alignment, weir_stream stream, size_t *allowance,
+                                      void **ptr) {
     TRY(check_library(library));
+    if (unlikely(allowance && *allowance > PTRDIFF_MAX)) {
+        return FAIL(WEIR_INVALID_ARGUMENT, "an allowance is at most PTRDIFF_MAX bytes");
+    }
     return allocate((request){.bytes = bytes,
                               .alignment = alignment,
                               .stream = stream,
                               .owner = resource,
+                              .allowance = allowance,
                               .library = (uint8_t)library},
                     ptr);
 }
+// NOLINTEND(readability-non-const-parameter)
 
 /* A callback cannot ask which device is current, so each device's default gets a try. */
 static weir_status free_through_any_default(request *r) {

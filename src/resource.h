@@ -34,6 +34,7 @@ typedef struct request {
     weir_resource *owner;
     uint64_t stream_id;
     struct region *region; /**< Of the pool below. NULL is its main one. */
+    size_t *allowance;     /**< Or NULL. See weir_library_alloc_within(). */
     request_order order;
     uint8_t library; /**< A weir_library, or 0 for the program's own calls. */
     bool late;       /**< A postponed free. The handles of its recorded streams may be dead. */

@@ -223,6 +223,37 @@ TEST(bad_numbers_are_refused) {
     assert_fails(weir_library_free(NULL, 255, NULL, 1, NULL), WEIR_INVALID_ARGUMENT, "not 255");
 }
 
+TEST(an_allowance_bounds_the_growth_and_counts_it) {
+    enum { BLOCKS = 16 };
+    weir_resource *pool = stack_from("statistics pool");
+    void *other = allocate(pool, CUPY, 100 * MIB, NULL);
+    size_t held = stats_of(pool).held_bytes;
+    size_t left = 64 * MIB;
+    void *blocks[BLOCKS];
+    void *ptr = NULL;
+    for (size_t i = 0; i < BLOCKS; i++) {
+        assert_ok(weir_library_alloc_within(pool, TORCH, 4 * MIB, 512, NULL, &left, &blocks[i]));
+        assert_int_equal(stats_of(pool).held_bytes - held, (64 * MIB) - left);
+    }
+    assert_int_equal(weir_library_alloc_within(pool, TORCH, MIB, 512, NULL, &left, &ptr),
+                     WEIR_OUT_OF_MEMORY);
+    /* The gaps fit it only once their pages have moved. */
+    for (size_t i = 0; i < BLOCKS; i += 2) {
+        release(pool, TORCH, blocks[i], NULL);
+    }
+    assert_ok(weir_library_alloc_within(pool, TORCH, 32 * MIB, 512, NULL, &left, &ptr));
+    assert_int_equal(stats_of(pool).peak_held_bytes, held + (64 * MIB));
+    assert_int_equal(left, 0);
+    release(pool, TORCH, ptr, NULL);
+    for (size_t i = 1; i < BLOCKS; i += 2) {
+        release(pool, TORCH, blocks[i], NULL);
+    }
+    release(pool, CUPY, other, NULL);
+    assert_fails(weir_library_alloc_within(pool, TORCH, 1, 1, NULL, &(size_t){SIZE_MAX}, &ptr),
+                 WEIR_INVALID_ARGUMENT, "allowance");
+    weir_release(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(an_unknown_reader_keeps_its_data_under_every_stack),
@@ -235,6 +266,7 @@ int main(void) {
         RIG_TEST(one_librarys_survivors_do_not_make_the_pool_grow_for_another),
         RIG_TEST(a_kernel_that_waits_for_the_host_makes_the_pool_grow_and_not_hang),
         RIG_TEST(bad_numbers_are_refused),
+        RIG_TEST(an_allowance_bounds_the_growth_and_counts_it),
     };
     return RUN_ON_RIG(tests);
 }

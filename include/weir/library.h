@@ -24,6 +24,16 @@ WEIR_API weir_status weir_library_alloc(weir_resource *resource, weir_library li
                                         size_t alignment, weir_stream stream, void **ptr);
 
 /**
+ * The same, for a library that keeps its own account of what the pool holds for it. The pool grows
+ * by at most `*allowance` bytes, and beyond that acts as at its limit. Also after a failure,
+ * `*allowance` is less by what the pool took from the driver, and more by what it gave back.
+ * PTRDIFF_MAX sets no limit. A stack with no pool leaves it unchanged.
+ */
+WEIR_API weir_status weir_library_alloc_within(weir_resource *resource, weir_library library,
+                                               size_t bytes, size_t alignment, weir_stream stream,
+                                               size_t *allowance, void **ptr);
+
+/**
  * weir_free_on_origin() for such a block. A stack with no pool waits for the device here, as
  * cudaFree does.
  */
@@ -33,6 +43,8 @@ WEIR_API weir_status weir_library_free(weir_resource *resource, weir_library lib
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define weir_library_alloc(r, library, bytes, a, s, ptr) \
     weir_library_alloc(r, library, bytes, a, weir_stream_here(s), ptr)
+#define weir_library_alloc_within(r, library, bytes, a, s, allowance, ptr) \
+    weir_library_alloc_within(r, library, bytes, a, weir_stream_here(s), allowance, ptr)
 #define weir_library_free(r, library, ptr, bytes, s) \
     weir_library_free(r, library, ptr, bytes, weir_stream_here(s))
 #endif

@@ -5,7 +5,7 @@ static weir_status provide(pool *p, lane *l, block_shape shape, const request *r
                            const weir_stream *stream, heap_block **block) {
     weir_pool_close_lane(p, l);
     l->pins++;
-    weir_status status = weir_pool_provide(p, l, shape, r->bytes, stream, block);
+    weir_status status = weir_pool_provide(p, l, shape, r, stream, block);
     l->pins--;
     return status;
 }

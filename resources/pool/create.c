@@ -32,8 +32,10 @@ static size_t give_back(reclaimer *self, size_t bytes) {
 
 static weir_status prefill(pool *p, size_t bytes) {
     lane *l = p->main_region->sync_lane;
-    growth plan = {
-        .lane = l, .shape = shape_of(divide_up(bytes, GRANULE), GRANULE), .tier = TIER_LARGE};
+    growth plan = {.lane = l,
+                   .shape = shape_of(divide_up(bytes, GRANULE), GRANULE),
+                   .tier = TIER_LARGE,
+                   .allowance = PTRDIFF_MAX};
     heap_block *block = NULL;
     TRY(weir_pool_measure_room(p));
     weir_status status = plan.shape.size ? weir_pool_grow(p, &plan, &block) : WEIR_OUT_OF_MEMORY;

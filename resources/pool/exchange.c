@@ -170,6 +170,7 @@ weir_status weir_pool_exchange(pool *p, list *victims, acquisition *gain) {
     weir_status status = run_exchange(p, victims, gain, &got);
     weir_pool_lock_and_stop(p);
 
+    size_t held_before = p->budget.held_bytes;
     p->exchanges--;
     p->budget.promised_bytes -= of_pool;
     g->budget.promised_bytes -= of_region;
@@ -177,6 +178,7 @@ weir_status weir_pool_exchange(pool *p, list *victims, acquisition *gain) {
         settle_victim(p, victim);
     }
     if (gain) {
+        gain->released_bytes = held_before - p->budget.held_bytes;
         settle_gain(p, gain->loose, got);
     }
     pthread_cond_broadcast(&p->exchange_ended);

@@ -39,12 +39,12 @@ static uint32_t pages_up_to(uint64_t most) {
     return size;
 }
 
-uint32_t weir_pool_handle_size(const pool *p, const region *g, size_tier tier, size_t bytes) {
+uint32_t weir_pool_handle_size(size_t room_bytes, size_tier tier, size_t bytes) {
     if (tier != TIER_LARGE) {
         return tier == TIER_HUGE ? DRIVER_MOST_PAGES_BYTES / GRANULE : PAGE_GRANULES;
     }
     /* The room that is left halfway through. A vast growth hardly feels its own handles' size. */
-    size_t room = max_of(excess(region_room_left(p, g), bytes / 2), bytes / 2);
+    size_t room = max_of(excess(room_bytes, bytes / 2), bytes / 2);
     return pages_up_to(room / HANDLES_PER_ROOM / GRANULE);
 }
 
@@ -135,8 +135,9 @@ static weir_status choose_site(pool *p, growth *plan, heap *h, site *at) {
  * its own, and pins none of theirs if it outlives them.
  */
 static uint32_t growth_step(const pool *p, region *g, const growth *plan, uint64_t held) {
-    uint32_t step = (uint32_t)min_of(pages_up_to(held / STEPS_PER_HELD),
-                                     weir_pool_handle_size(p, g, TIER_LARGE, 0));
+    uint32_t step =
+        (uint32_t)min_of(pages_up_to(held / STEPS_PER_HELD),
+                         weir_pool_handle_size(growth_room_left(p, plan), TIER_LARGE, 0));
     if (plan->tier < TIER_LARGE) {
         return step;
     }
@@ -149,7 +150,7 @@ static uint32_t generous_size(const pool *p, const growth *plan, const site *at)
     region *g = plan->lane->region;
     uint64_t held = g->tier_bytes[tier_of_zone(at->range.zone)] / GRANULE;
     uint64_t size = 0;
-    uint64_t most = region_room_left(p, g) / GRANULE;
+    uint64_t most = growth_room_left(p, plan) / GRANULE;
     if (p->base.upstream) {
         size = round_up(max_of(at->range.size, min_of(held / 4, MOST_SPARE_CHUNK_BYTES / GRANULE)),
                         LEAST_CHUNK_BYTES / GRANULE);
@@ -193,7 +194,7 @@ static size_t pick_own_victims(lane *l, size_t bytes, list *victims) {
 static bool make_room(pool *p, const growth *plan, size_t need, list *victims) {
     region *own = plan->lane->region;
     size_t region_lacks = excess(need, budget_left(&own->budget));
-    size_t pool_lacks = excess(need, pool_room_left(p));
+    size_t pool_lacks = excess(need, min_of(pool_room_left(p), plan->allowance));
     size_t wanted = pool_lacks;
     if (plan->was_refused) {
         /* For an upstream, any one chunk may make the difference. */
@@ -248,13 +249,16 @@ static weir_status acquire_site(pool *p, growth *plan, const site *at, loose_ran
         return status;
     }
     loose->range = at->range;
-    acquisition gain = {loose, weir_pool_handle_size(p, g, tier_of_zone(at->range.zone), need),
-                        plan->shape.alignment};
+    acquisition gain = {.loose = loose,
+                        .handle_size = weir_pool_handle_size(growth_room_left(p, plan),
+                                                             tier_of_zone(at->range.zone), need),
+                        .alignment = plan->shape.alignment};
     if (plan->tier == TIER_LARGE) {
         g->has_large_handles = !p->base.upstream && gain.handle_size > PAGE_GRANULES;
     }
     uint64_t began = now_ns();
     status = weir_pool_exchange(p, &victims, &gain);
+    plan->allowance = excess(plan->allowance + gain.released_bytes, bytes_of(loose->range));
     if (moves) {
         p->moves_paid_at = began + ((now_ns() - began) * TIME_PARTS);
     }
@@ -300,7 +304,7 @@ weir_status weir_pool_grow(pool *p, growth *plan, heap_block **block) {
     weir_heap_flush(h);
     site at = {.range = {0, plan->shape.size, zone_of_tier(region_home_tier(g, plan->tier))}};
     TRY(p->base.upstream ? WEIR_OK : choose_site(p, plan, h, &at));
-    bool has_room = !plan->was_refused && bytes_of(at.range) <= region_room_left(p, g);
+    bool has_room = !plan->was_refused && bytes_of(at.range) <= growth_room_left(p, plan);
     if (!has_room) {
         return plan->may_evict ? grow_at(p, plan, h, at, false, block) : WEIR_OUT_OF_MEMORY;
     }
@@ -309,7 +313,7 @@ weir_status weir_pool_grow(pool *p, growth *plan, heap_block **block) {
     weir_status status = grow_at(p, plan, h, generous, true, block);
     /* An upstream may have room for the block, and not for a whole chunk. */
     if (status == WEIR_OUT_OF_MEMORY && p->base.upstream && generous.range.size > at.range.size &&
-        bytes_of(at.range) <= region_room_left(p, g)) {
+        bytes_of(at.range) <= growth_room_left(p, plan)) {
         plan->was_refused = false;
         status = grow_at(p, plan, h, at, true, block);
     }

@@ -16,10 +16,12 @@ enum {
 /* With less room than this left, every page may have to move. */
 #define LEAST_ROOM_BYTES (16 * GIB)
 
-size_tier weir_huge_choose_tier(const pool *p, const lane *l, block_shape shape) {
+size_tier weir_huge_choose_tier(const pool *p, const growth *plan) {
+    const lane *l = plan->lane;
+    block_shape shape = plan->shape;
     const region *g = l->region;
     if (shape.size < g->huge_from || p->base.upstream ||
-        region_room_left(p, g) < LEAST_ROOM_BYTES) {
+        growth_room_left(p, plan) < LEAST_ROOM_BYTES) {
         return usual_tier(shape);
     }
     const heap *large = lane_heap_of(l, TIER_LARGE);
@@ -43,8 +45,10 @@ static void collect_huge_memory(pool *p, lane *l, const weir_stream *stream) {
     weir_region_collect_some(g, l, TIER_HUGE, true);
 }
 
-weir_status weir_huge_convert(pool *p, lane *l, block_shape shape, const weir_stream *stream,
+weir_status weir_huge_convert(pool *p, growth *plan, const weir_stream *stream,
                               heap_block **block) {
+    lane *l = plan->lane;
+    block_shape shape = plan->shape;
     region *g = l->region;
     if (g->tier_bytes[TIER_LARGE] + (shape.size * GRANULE) <=
             g->tier_bytes[TIER_HUGE] / TOLERATED_PARTS ||
@@ -60,8 +64,9 @@ weir_status weir_huge_convert(pool *p, lane *l, block_shape shape, const weir_st
 
     list victims;
     list_init(&victims);
-    weir_pool_pick_from_tier(g, TIER_HUGE, SIZE_MAX, &victims);
+    size_t picked = weir_pool_pick_from_tier(g, TIER_HUGE, SIZE_MAX, &victims);
     TRY(weir_pool_exchange(p, &victims, NULL));
+    plan->allowance += picked;
     *block = weir_region_draw(g, l, shape, TIER_HUGE, TIER_LARGE);
     *block = *block ? *block : weir_region_take_own(g, l, shape, TIER_HUGE);
     return WEIR_OK;

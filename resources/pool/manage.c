@@ -73,7 +73,7 @@ static bool has_oversized_handles(const pool *p, const region *only) {
     LIST_EACH(region, g, &p->regions, in_pool) {
         found = found || ((!only || g == only) && !p->base.upstream &&
                           weir_backing_largest_unit(g->backing) >
-                              weir_pool_handle_size(p, g, TIER_LARGE, 0) &&
+                              weir_pool_handle_size(region_room_left(p, g), TIER_LARGE, 0) &&
                           region_room_left(p, g) < g->budget.held_bytes);
     }
     return found;

@@ -16,6 +16,7 @@ typedef struct miss {
     block_shape shape;
     size_t bytes;
     const weir_stream *stream;
+    size_t *allowance;
     heap_block *block; /* The result. Each step does nothing once there is one. */
 } miss;
 
@@ -111,9 +112,9 @@ static weir_status grow(pool *p, miss *m, growth *plan) {
     if (region_shares_tiers(g)) {
         m->block = weir_region_take_any(g, m->lane, m->shape, true, NULL);
     }
-    plan->tier = weir_huge_choose_tier(p, m->lane, m->shape);
+    plan->tier = weir_huge_choose_tier(p, plan);
     if (!m->block && plan->tier == TIER_LARGE) {
-        TRY(weir_huge_convert(p, m->lane, m->shape, m->stream, &m->block));
+        TRY(weir_huge_convert(p, plan, m->stream, &m->block));
     }
     if (m->block) {
         return WEIR_OK;
@@ -191,19 +192,22 @@ static weir_status serve(pool *p, miss *m) {
     if (is_hopeless(p, m, p->room_bytes)) {
         return WEIR_OUT_OF_MEMORY;
     }
-    growth plan = {.lane = m->lane, .shape = m->shape};
+    growth plan = {.lane = m->lane, .shape = m->shape, .allowance = *m->allowance};
     weir_status status = grow(p, m, &plan);
-    return status == WEIR_OUT_OF_MEMORY ? squeeze(p, m, &plan) : status;
+    status = status == WEIR_OUT_OF_MEMORY ? squeeze(p, m, &plan) : status;
+    *m->allowance = plan.allowance;
+    return status;
 }
 
-weir_status weir_pool_provide(pool *p, lane *l, block_shape shape, size_t bytes,
+weir_status weir_pool_provide(pool *p, lane *l, block_shape shape, const request *r,
                               const weir_stream *stream, heap_block **block) {
     bool is_over_limit = p->budget.is_over_limit || l->region->budget.is_over_limit;
     if (shape.size && !is_over_limit && (*block = weir_lane_cut(l, shape))) {
         return WEIR_OK;
     }
     weir_pool_stop(p);
-    miss m = {l, shape, bytes, stream, NULL};
+    size_t no_limit = PTRDIFF_MAX;
+    miss m = {l, shape, r->bytes, stream, r->allowance ? r->allowance : &no_limit, NULL};
     weir_status status = serve(p, &m);
     *block = m.block;
     status = status == WEIR_OUT_OF_MEMORY ? refuse(p, &m) : status;

@@ -121,9 +121,10 @@ void weir_libraries_try_wait(pool *p);
 
 /** What an exchange is to acquire. Afterwards `loose->range` is what it got, which may be less. */
 typedef struct acquisition {
-    loose_range *loose;   /**< Claimed addresses, or just a chunk's size and zone. */
-    uint32_t handle_size; /**< The largest to make. */
-    uint32_t alignment;   /**< Of a chunk. */
+    loose_range *loose;    /**< Claimed addresses, or just a chunk's size and zone. */
+    uint32_t handle_size;  /**< The largest to make. */
+    uint32_t alignment;    /**< Of a chunk. */
+    size_t released_bytes; /**< Afterwards: what the victims gave back. */
 } acquisition;
 
 /** NULL if host memory is short. */
@@ -156,23 +157,27 @@ typedef struct growth {
     lane *lane;
     block_shape shape;
     size_tier tier;
+    size_t allowance; /**< By how much more the pool may grow for this request. */
     bool may_evict;   /**< It may give idle units back to make room. */
     bool was_refused; /**< By the driver or the upstream, so there is less room than it seems. */
     bool lacks_addresses;
 } growth;
 
-/** Stopped. The largest handle that a tier is to get now, in a growth by `bytes`. */
-uint32_t weir_pool_handle_size(const pool *p, const region *g, size_tier tier, size_t bytes);
+static inline size_t growth_room_left(const pool *p, const growth *plan) {
+    return min_of(region_room_left(p, plan->lane->region), plan->allowance);
+}
+
+/** The largest handle that a tier is to get, in a growth by `bytes` with that much room left. */
+uint32_t weir_pool_handle_size(size_t room_bytes, size_tier tier, size_t bytes);
 /** Pauses. Acquires memory and cuts the block. WEIR_OUT_OF_MEMORY may come without a sentence. */
 weir_status weir_pool_grow(pool *p, growth *plan, heap_block **block);
 
 /* huge.c */
 
 /** Stopped. The tier that is to grow for a block. */
-size_tier weir_huge_choose_tier(const pool *p, const lane *l, block_shape shape);
+size_tier weir_huge_choose_tier(const pool *p, const growth *plan);
 /** Pauses. Before the large tier grows, turns free memory of the huge one to its use. */
-weir_status weir_huge_convert(pool *p, lane *l, block_shape shape, const weir_stream *stream,
-                              heap_block **block);
+weir_status weir_huge_convert(pool *p, growth *plan, const weir_stream *stream, heap_block **block);
 
 /* miss.c */
 
@@ -180,7 +185,7 @@ weir_status weir_huge_convert(pool *p, lane *l, block_shape shape, const weir_st
  * Pauses, but needs only the mutex and the lane closed and pinned. Cuts a block in that lane.
  * Without a stream, the block's memory is idle unless the lane itself has freed it.
  */
-weir_status weir_pool_provide(pool *p, lane *l, block_shape shape, size_t bytes,
+weir_status weir_pool_provide(pool *p, lane *l, block_shape shape, const request *r,
                               const weir_stream *stream, heap_block **block);
 
 /* find.c. Locked. Each closes the lane of the block that it finds. */

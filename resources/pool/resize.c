@@ -53,8 +53,10 @@ static weir_status back(pool *p, loose_range *site) {
     }
     list no_victims;
     list_init(&no_victims);
-    acquisition gain = {site, weir_pool_handle_size(p, g, tier_of_zone(site->range.zone), bytes),
-                        1};
+    acquisition gain = {.loose = site,
+                        .handle_size = weir_pool_handle_size(region_room_left(p, g),
+                                                             tier_of_zone(site->range.zone), bytes),
+                        .alignment = 1};
     return bytes ? weir_pool_exchange(p, &no_victims, &gain) : WEIR_OK;
 }
 

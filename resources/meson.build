@@ -24,6 +24,8 @@ resource_sources = files(
   'ipc/board.c',
   'ipc/contact.c',
   'ipc/import.c',
+  'ipc/loans.c',
+  'ipc/mappings.c',
   'ipc/server.c',
   'ipc/share.c',
   'ipc/wire.c',

@@ -39,7 +39,7 @@ static void *work(void *unused) {
     for (postponed *next = NULL; (next = take_next()); free(next)) {
         weir_status status = next->call(&next->r);
         if (status != WEIR_OK && status != WEIR_SHUTDOWN) {
-            weir_print_failure("the call came from a stream callback");
+            weir_print_failure("weir's own thread was finishing the call");
         }
     }
     return unused;
@@ -79,7 +79,7 @@ weir_status weir_postpone(weir_status (*call)(request *), const request *r) {
     pthread_mutex_unlock(&lock);
     if (error) {
         free(made);
-        return FAIL(WEIR_DRIVER_ERROR, "a call from a stream callback needs a thread: %s",
+        return FAIL(WEIR_DRIVER_ERROR, "weir has no thread to finish the call: %s",
                     strerror(error));
     }
     return WEIR_OK;

@@ -1,6 +1,7 @@
 /**
  * Frees and releases that come from a stream callback, where CUDA allows no call. A garbage
- * collector makes them there without anyone choosing to. A thread of weir's finishes them.
+ * collector makes them there without anyone choosing to. A thread of weir's finishes them, and
+ * closes that must not hold up their caller.
  */
 #ifndef WEIR_SRC_POSTPONED_H
 #define WEIR_SRC_POSTPONED_H

@@ -97,6 +97,70 @@ TEST(an_import_outlives_the_pool_and_a_resize) {
     assert_true(device_free_bytes() + (8 * MIB) >= room);
 }
 
+TEST(pages_stay_mapped_for_the_next_import_until_the_exporter_gives_them_back) {
+    /* The last has more handles than one answer describes. */
+    const size_t sizes[] = {1000, 40 * MIB, 300 * MIB};
+    size_t room = device_free_bytes();
+    weir_resource *pool = make_pool(GIB);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        uintptr_t distance = 0;
+        for (uint8_t round = 0; round < 4; round++) {
+            char *p = must_alloc(pool, sizes[i], NULL);
+            rig_write(NULL, p + sizes[i] - 1000, 1000, round);
+            char *q = must_import(must_export(pool, p, sizes[i], NULL), NULL, sizes[i]);
+            rig_expect(NULL, q + sizes[i] - 1000, 1000, round);
+            distance = round % 2 ? distance : (uintptr_t)q - (uintptr_t)p;
+            assert_int_equal((uintptr_t)q - (uintptr_t)p, distance);
+            assert_ok(weir_ipc_close(q));
+            assert_ok(weir_free(pool, p, sizes[i], NULL));
+            assert_no_faults();
+            /* After a trim the driver may give new memory the number of an old handle. */
+            if (round % 2) {
+                assert_ok(weir_trim(pool, 0));
+                assert_true(device_free_bytes() + (8 * MIB) >= room);
+            }
+        }
+    }
+    weir_release(pool);
+}
+
+TEST(a_recall_spares_the_part_of_a_mapping_that_is_open) {
+    weir_resource *pool = make_pool(GIB);
+    void *whole = must_alloc(pool, 20 * MIB, NULL);
+    assert_ok(
+        weir_ipc_close(must_import(must_export(pool, whole, 20 * MIB, NULL), NULL, 20 * MIB)));
+    assert_ok(weir_free(pool, whole, 20 * MIB, NULL));
+    void *before = must_alloc(pool, 8 * MIB, NULL);
+    void *p = must_alloc(pool, 4 * MIB, NULL);
+    rig_write(NULL, p, 4 * MIB, 1);
+    void *q = must_import(must_export(pool, p, 4 * MIB, NULL), NULL, 4 * MIB);
+    assert_ok(weir_free(pool, before, 8 * MIB, NULL));
+    assert_ok(weir_trim(pool, 0));
+    assert_int_equal(stats_of(pool).held_bytes, 4 * MIB);
+    rig_expect(NULL, q, 4 * MIB, 1);
+    assert_ok(weir_ipc_close(q));
+    assert_ok(weir_free(pool, p, 4 * MIB, NULL));
+    weir_release(pool);
+}
+
+TEST(an_asynchronous_close_keeps_the_block_until_the_importers_work_has_ended) {
+    weir_resource *pool = make_pool(8 * MIB);
+    weir_stream streams[2] = {rig_stream(), rig_stream()};
+    void *p = must_alloc(pool, 8 * MIB, streams[0]);
+    rig_write(streams[0], p, 8 * MIB, 1);
+    void *q = must_import(must_export(pool, p, 8 * MIB, streams[0]), streams[1], 8 * MIB);
+    assert_ok(weir_free(pool, p, 8 * MIB, streams[0]));
+    rig_delay(streams[1]);
+    rig_expect(streams[1], q, 8 * MIB, 1);
+    assert_ok(weir_ipc_close_async(q));
+    assert_fails(weir_ipc_close_async(q), WEIR_FOREIGN_POINTER, "not an open import");
+    p = must_alloc(pool, 8 * MIB, streams[0]);
+    rig_write(streams[0], p, 8 * MIB, 2);
+    assert_ok(weir_free(pool, p, 8 * MIB, streams[0]));
+    destroy_streams(streams, 2);
+    weir_release(pool);
+}
+
 static size_t open_descriptors(void) {
     size_t count = 0;
     DIR *folder = opendir("/proc/self/fd");
@@ -184,6 +248,9 @@ int main(void) {
         RIG_TEST(a_second_export_keeps_the_order_of_the_first),
         RIG_TEST(a_freed_block_stays_out_of_use_until_each_importer_has_closed),
         RIG_TEST(an_import_outlives_the_pool_and_a_resize),
+        RIG_TEST(pages_stay_mapped_for_the_next_import_until_the_exporter_gives_them_back),
+        RIG_TEST(a_recall_spares_the_part_of_a_mapping_that_is_open),
+        RIG_TEST(an_asynchronous_close_keeps_the_block_until_the_importers_work_has_ended),
         RIG_TEST(many_imports_share_one_connection),
         RIG_TEST(the_query_names_the_stacks_that_cannot),
         RIG_TEST(bad_input_is_refused),

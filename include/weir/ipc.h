@@ -47,12 +47,19 @@ WEIR_API weir_status weir_ipc_import(const weir_ipc_handle *handle, weir_stream 
 WEIR_API weir_status weir_ipc_verify(const void *ptr);
 
 /**
- * Waits for the importing device, and then unmaps what weir_ipc_import() gave. So all writes to it
+ * Waits for the importing device, and then ends what weir_ipc_import() gave. So all writes to it
  * are visible to the exporter on return. NULL does nothing, and it is safe at exit.
  * WEIR_IO_ERROR says that the exporter died before its work on the block had finished. The import
  * is closed all the same.
+ *
+ * The pages stay mapped for the next import that lies on them, until the exporter gives them back
+ * to the driver, or ends.
  */
 WEIR_API weir_status weir_ipc_close(void *ptr);
+
+/** The same, but it returns at once, and a thread of weir's waits. A failure goes to standard
+ * error. */
+WEIR_API weir_status weir_ipc_close_async(void *ptr);
 
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define weir_ipc_export(r, ptr, bytes, s, h) weir_ipc_export(r, ptr, bytes, weir_stream_here(s), h)

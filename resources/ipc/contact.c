@@ -20,10 +20,12 @@ struct contact {
     int socket;
     pid_t peer;
     pthread_mutex_t turn;
-    pthread_mutex_t units_lock; /* Guards the units and the board. Taken before `turn`. */
-    void *units;
-    board *board;      /* NULL until an import has to wait. */
-    pthread_t watcher; /* Runs for as long as there is a board. */
+    int recalls;       /* The second socket. */
+    pthread_t watcher; /* Answers recalls, and notices the exporter's end. */
+    mapping_table mappings;
+    pthread_mutex_t board_lock; /* Guards the next two. Taken before `turn`. */
+    board *board;               /* NULL until an import has to wait. */
+    bool has_ended;
     atomic_bool closing;
     /* A late answer would pass for the next question's. The socket stays open all the same, since
      * its end would give up the blocks that are still imported. */
@@ -55,21 +57,110 @@ static weir_status dial(contact *c) {
     return c->peer < 0 ? fail_silent(EACCES) : WEIR_OK;
 }
 
+static weir_status send_second_socket(contact *c) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+        return fail_silent(errno);
+    }
+    c->recalls = weir_wire_keep_from_children(ends[0]);
+    weir_status status = weir_wire_send(c->socket, "", 1, ends[1]) ? WEIR_OK : fail_silent(errno);
+    close(ends[1]);
+    return status;
+}
+
+/* The second socket goes last, since an exporter may be waiting on it for all this. */
+static void destroy(contact *c) {
+    int recalls = c->recalls;
+    if (c->board) {
+        weir_board_close(c->board);
+    }
+    weir_wire_close(c->socket);
+    weir_mappings_destroy(&c->mappings);
+    pthread_mutex_destroy(&c->turn);
+    pthread_mutex_destroy(&c->board_lock);
+    free(c);
+    weir_wire_close(recalls);
+}
+
+/* Drops references. If nothing is left, it unlists the contact, which the caller must destroy. */
+static bool unlist_if_unused(contact *c, size_t dropped) {
+    pthread_mutex_lock(&lock);
+    c->references -= dropped;
+    bool is_last = !c->references && !c->closing && weir_mappings_are_empty(&c->mappings);
+    if (is_last) {
+        contact **link = &contacts;
+        while (*link != c) {
+            link = &(*link)->next;
+        }
+        *link = c->next;
+        c->closing = true;
+    }
+    pthread_mutex_unlock(&lock);
+    return is_last;
+}
+
+static void note_the_end(contact *c) {
+    pthread_mutex_lock(&c->board_lock);
+    c->has_ended = true;
+    if (c->board && !c->closing) {
+        weir_board_abandon(c->board);
+    }
+    pthread_mutex_unlock(&c->board_lock);
+}
+
+static void *watch(void *argument) {
+    contact *c = argument;
+    struct pollfd sockets[] = {{.fd = c->socket, .events = POLLRDHUP},
+                               {.fd = c->recalls, .events = POLLIN}};
+    for (bool has_ended = false; !has_ended;) {
+        if (poll(sockets, 2, -1) <= 0) {
+            continue;
+        }
+        uint64_t id = 0;
+        has_ended = sockets[0].revents != 0;
+        if (has_ended) {
+            note_the_end(c); /* First, since CUDA's calls may be stuck behind a stream's wait. */
+        }
+        if (process_is_over()) {
+            break;
+        }
+        if (!has_ended && weir_wire_receive(c->recalls, &id, sizeof id, NULL)) {
+            weir_mappings_recall(&c->mappings, id);
+        } else {
+            sockets[1].fd = -1;
+            weir_mappings_stop_keeping(&c->mappings);
+        }
+        if (unlist_if_unused(c, 0)) {
+            pthread_detach(pthread_self());
+            destroy(c);
+            break;
+        }
+        if (id) {
+            weir_wire_send(c->recalls, &id, sizeof id, -1);
+        }
+    }
+    return NULL;
+}
+
 static weir_status add(uint64_t server, contact **made) {
     contact *c = calloc(1, sizeof *c);
     if (!c) {
         return FAIL_HOST_MEMORY();
     }
     c->server = server;
+    c->recalls = -1;
+    pthread_mutex_init(&c->turn, NULL);
+    pthread_mutex_init(&c->board_lock, NULL);
+    weir_mappings_init(&c->mappings);
     c->socket = weir_wire_keep_from_children(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
     weir_status status = c->socket < 0 ? fail_silent(errno) : dial(c);
-    if (status != WEIR_OK) {
-        weir_wire_close(c->socket);
-        free(c);
-        return status;
+    status = status == WEIR_OK ? send_second_socket(c) : status;
+    int error = status == WEIR_OK ? weir_thread_create(&c->watcher, watch, c) : 0;
+    if (status != WEIR_OK || error) {
+        destroy(c);
+        return error ? FAIL(WEIR_IO_ERROR, "weir cannot watch the exporter: %s", strerror(error))
+                     : status;
     }
-    pthread_mutex_init(&c->turn, NULL);
-    pthread_mutex_init(&c->units_lock, NULL);
     c->next = contacts;
     *made = contacts = c;
     return WEIR_OK;
@@ -91,29 +182,15 @@ weir_status weir_contact_get(uint64_t server, contact **found) {
 }
 
 void weir_contact_drop(contact *c) {
-    pthread_mutex_lock(&lock);
-    bool last = --c->references == 0;
-    if (last) {
-        contact **link = &contacts;
-        while (*link != c) {
-            link = &(*link)->next;
-        }
-        *link = c->next;
-    }
-    pthread_mutex_unlock(&lock);
-    if (!last) {
-        return;
-    }
-    c->closing = true;
-    shutdown(c->socket, SHUT_RDWR);
-    if (c->board) {
+    if (unlist_if_unused(c, 1)) {
+        shutdown(c->socket, SHUT_RDWR);
         pthread_join(c->watcher, NULL);
-        weir_board_close(c->board);
+        destroy(c);
     }
-    weir_wire_close(c->socket);
-    pthread_mutex_destroy(&c->turn);
-    pthread_mutex_destroy(&c->units_lock);
-    free(c);
+}
+
+mapping_table *weir_contact_mappings(contact *c) {
+    return &c->mappings;
 }
 
 weir_status weir_contact_ask(contact *c, wire_question question, wire_answer *answer,
@@ -137,28 +214,14 @@ weir_status weir_contact_ask(contact *c, wire_question question, wire_answer *an
                : WEIR_OK;
 }
 
-static void *watch_for_the_end(void *argument) {
-    contact *c = argument;
-    struct pollfd end = {.fd = c->socket, .events = POLLRDHUP};
-    while (poll(&end, 1, -1) != 1) {
-    }
-    if (!c->closing) {
-        weir_board_abandon(c->board);
-    }
-    return NULL;
-}
-
 static weir_status open_board(contact *c, share_token token) {
     wire_answer answer;
     int descriptor = -1;
     TRY(weir_contact_ask(c, (wire_question){.verb = WIRE_BOARD, .token = token}, &answer,
                          &descriptor));
     TRY(weir_board_open(descriptor, &c->board));
-    int error = weir_thread_create(&c->watcher, watch_for_the_end, c);
-    if (error) {
-        weir_board_close(c->board);
-        c->board = NULL;
-        return FAIL(WEIR_IO_ERROR, "weir cannot watch the exporter: %s", strerror(error));
+    if (c->has_ended) {
+        weir_board_abandon(c->board);
     }
     return WEIR_OK;
 }
@@ -168,82 +231,26 @@ weir_status weir_contact_follow(contact *c, const wire_handle *handle, int devic
     if (c->peer == getpid()) {
         return weir_board_follow(weir_board_own(), device, stream, handle->ticket);
     }
-    pthread_mutex_lock(&c->units_lock);
+    pthread_mutex_lock(&c->board_lock);
     weir_status status = c->board ? WEIR_OK : open_board(c, handle->token);
-    pthread_mutex_unlock(&c->units_lock);
+    pthread_mutex_unlock(&c->board_lock);
     TRY(status);
     return weir_board_follow(c->board, device, stream, handle->ticket);
 }
 
 bool weir_contact_is_pending(contact *c, board_ticket ticket) {
     bool pending = false;
-    pthread_mutex_lock(&c->units_lock);
+    pthread_mutex_lock(&c->board_lock);
     if (c->board) {
         weir_board_is_pending(c->board, ticket, &pending);
     }
-    pthread_mutex_unlock(&c->units_lock);
+    pthread_mutex_unlock(&c->board_lock);
     return pending;
 }
 
 bool weir_contact_abandoned(contact *c, board_ticket ticket) {
-    pthread_mutex_lock(&c->units_lock);
+    pthread_mutex_lock(&c->board_lock);
     bool abandoned = c->board && weir_board_was_abandoned(c->board, ticket);
-    pthread_mutex_unlock(&c->units_lock);
+    pthread_mutex_unlock(&c->board_lock);
     return abandoned;
-}
-
-static weir_status import_unit(contact *c, int device, wire_question question,
-                               driver_pages *pages) {
-    wire_answer answer;
-    int descriptor = -1;
-    question.verb = WIRE_EXPORT;
-    TRY(weir_contact_ask(c, question, &answer, &descriptor));
-    weir_status status =
-        weir_driver.pages_import(device, descriptor, answer.unit.tag, answer.unit.bytes, pages);
-    close(descriptor);
-    return status;
-}
-
-static weir_status add_unit(contact *c, int device, wire_question question, uint64_t id,
-                            contact_unit **made) {
-    contact_unit *unit = malloc(sizeof *unit);
-    if (!unit) {
-        return FAIL_HOST_MEMORY();
-    }
-    *unit = (contact_unit){.id = id};
-    weir_status status = import_unit(c, device, question, &unit->pages);
-    if (status == WEIR_OK && !tsearch(unit, &c->units, weir_wire_compare_numbers)) {
-        weir_driver.pages_release(unit->pages);
-        status = FAIL_HOST_MEMORY();
-    }
-    if (status != WEIR_OK) {
-        free(unit);
-        return status;
-    }
-    *made = unit;
-    return WEIR_OK;
-}
-
-weir_status weir_contact_get_unit(contact *c, int device, wire_question question, uint64_t id,
-                                  contact_unit **found) {
-    pthread_mutex_lock(&c->units_lock);
-    contact_unit *const *node =
-        (contact_unit *const *)tfind(&id, &c->units, weir_wire_compare_numbers);
-    *found = node ? *node : NULL;
-    weir_status status = node ? WEIR_OK : add_unit(c, device, question, id, found);
-    if (status == WEIR_OK) {
-        (*found)->references++;
-    }
-    pthread_mutex_unlock(&c->units_lock);
-    return status;
-}
-
-void weir_contact_drop_unit(contact *c, contact_unit *unit) {
-    pthread_mutex_lock(&c->units_lock);
-    if (--unit->references == 0) {
-        tdelete(unit, &c->units, weir_wire_compare_numbers);
-        weir_driver.pages_release(unit->pages);
-        free(unit);
-    }
-    pthread_mutex_unlock(&c->units_lock);
 }

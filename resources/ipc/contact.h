@@ -1,8 +1,9 @@
-/** An importer's connection to one exporter. All imports from that process share it. */
+/** An importer's connection to one exporter. All imports from that process share it.
+ * It lasts while one is open, or a mapping is kept. */
 #ifndef WEIR_RESOURCES_IPC_CONTACT_H
 #define WEIR_RESOURCES_IPC_CONTACT_H
 
-#include "resources/ipc/wire.h"
+#include "resources/ipc/mappings.h"
 
 typedef struct contact contact;
 
@@ -21,17 +22,6 @@ bool weir_contact_is_pending(contact *c, board_ticket ticket);
 /** Whether the exporter died first. */
 bool weir_contact_abandoned(contact *c, board_ticket ticket);
 
-/** An imported physical handle. Each takes a millisecond, so blocks that lie in one share it. */
-typedef struct contact_unit {
-    uint64_t id;
-    driver_pages pages;
-    size_t references;
-} contact_unit;
-
-/** Gets the unit that an answer to `question`, a WIRE_UNIT, has described. */
-weir_status weir_contact_get_unit(contact *c, int device, wire_question question, uint64_t id,
-                                  contact_unit **found);
-/** Call it before the share is closed. */
-void weir_contact_drop_unit(contact *c, contact_unit *unit);
+mapping_table *weir_contact_mappings(contact *c);
 
 #endif

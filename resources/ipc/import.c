@@ -3,18 +3,12 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "resources/ipc/contact.h"
 #include "src/list.h"
 #include "src/numbers.h"
 #include "src/postponed.h"
-
-typedef struct piece {
-    struct piece *next;
-    uintptr_t address;
-    size_t bytes;
-    contact_unit *unit;
-} piece;
 
 typedef struct import {
     uintptr_t ptr;
@@ -26,13 +20,15 @@ typedef struct import {
     bool open;          /* The exporter keeps the block for us. */
     bool closing;
     int device;
-    uintptr_t reserved;
-    size_t reserved_bytes;
-    piece *pieces;
+    mapping *mapping;
+    uint64_t waits_before; /* For its device, begun before it was closed. */
 } import;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *imports;
+static struct {
+    uint64_t begun, ended;
+} waits[DRIVER_MAX_DEVICES];
 static list followers = {&followers, &followers};
 
 static weir_status verify(const import *i) {
@@ -75,23 +71,20 @@ static weir_status follow(import *i, const wire_handle *handle, weir_stream stre
     return WEIR_OK;
 }
 
-static weir_status unmap_pieces(import *i) {
-    while (i->pieces) {
-        piece *p = i->pieces;
-        TRY(weir_driver.unmap(p->address, p->bytes));
-        i->pieces = p->next;
-        weir_contact_drop_unit(i->exporter, p->unit);
-        free(p);
-    }
-    return WEIR_OK;
+/* Its address may then serve the next import. */
+static void unlist(import *i) {
+    pthread_mutex_lock(&lock);
+    tdelete(i, &imports, weir_wire_compare_numbers);
+    list_remove(&i->in_followers);
+    pthread_mutex_unlock(&lock);
 }
 
 /* Undoes as much as was done. An exporter that is gone no longer needs to hear of it. */
 static void dismantle(import *i) {
     weir_failure failure;
     weir_failure_save(&failure);
-    if (i->reserved && unmap_pieces(i) == WEIR_OK) {
-        weir_driver.unreserve(i->reserved, i->reserved_bytes);
+    if (i->mapping) {
+        weir_mapping_drop(weir_contact_mappings(i->exporter), i->mapping);
     }
     if (i->open) {
         wire_answer answer;
@@ -105,69 +98,76 @@ static void dismantle(import *i) {
     weir_failure_restore(&failure);
 }
 
-static weir_status place(import *i, const wire_handle *handle, const wire_answer *answer,
-                         contact_unit *unit) {
-    if (!i->reserved) {
-        /* The last unit may reach past the range by nearly its whole size. */
-        size_t lead = handle->offset - answer->unit.offset;
-        i->reserved_bytes = round_up(lead + handle->bytes, DRIVER_PAGE) + DRIVER_MOST_PAGES_BYTES;
-        TRY(weir_driver.reserve(i->reserved_bytes, &i->reserved));
-        i->ptr = i->reserved + lead;
-    }
-    piece *p = malloc(sizeof *p);
-    if (!p) {
-        return FAIL_HOST_MEMORY();
-    }
-    *p =
-        (piece){i->pieces, i->ptr - handle->offset + answer->unit.offset, answer->unit.bytes, unit};
+static weir_status import_unit(void *state, const wire_unit *unit, driver_pages *pages) {
+    const import *i = state;
+    wire_answer answer;
+    int descriptor = -1;
+    wire_question question = {.verb = WIRE_EXPORT, .token = i->token, .offset = unit->offset};
+    TRY(weir_contact_ask(i->exporter, question, &answer, &descriptor));
     weir_status status =
-        weir_driver.map(p->address, p->bytes, unit->pages, UINT64_C(1) << i->device);
-    if (status != WEIR_OK) {
-        free(p);
-        return status;
-    }
-    i->pieces = p;
-    return WEIR_OK;
+        weir_driver.pages_import(i->device, descriptor, answer.tag, unit->bytes, pages);
+    close(descriptor);
+    return status;
 }
 
-static weir_status map_range(import *i, const wire_handle *handle) {
-    for (uint64_t offset = handle->offset; offset < handle->offset + handle->bytes;) {
-        wire_answer answer;
-        wire_question question = {.verb = WIRE_UNIT, .token = i->token, .offset = offset};
-        contact_unit *unit = NULL;
-        TRY(weir_contact_ask(i->exporter, question, &answer, NULL));
-        TRY(weir_contact_get_unit(i->exporter, i->device, question, answer.unit.id, &unit));
-        weir_status status = place(i, handle, &answer, unit);
-        if (status != WEIR_OK) {
-            weir_contact_drop_unit(i->exporter, unit);
-            return status;
+/* Gathers the units of the opening's answer, and asks for those that did not fit in it. */
+static weir_status list_units(const import *i, wire_question question, wire_answer *answer,
+                              wire_unit **units, size_t *count) {
+    for (;;) {
+        wire_unit *more = realloc(*units, (*count + answer->unit_count) * sizeof *more);
+        if (!more) {
+            return FAIL_HOST_MEMORY();
         }
-        offset = answer.unit.offset + answer.unit.bytes;
+        memcpy(more + *count, answer->units, answer->unit_count * sizeof *more);
+        *units = more;
+        *count += answer->unit_count;
+        question.verb = WIRE_UNITS;
+        question.offset = more[*count - 1].offset + more[*count - 1].bytes;
+        if (question.offset >= question.end) {
+            return WEIR_OK;
+        }
+        TRY(weir_contact_ask(i->exporter, question, answer, NULL));
     }
-    return WEIR_OK;
+}
+
+/* Each import has a pointer of its own, so a second one of the same bytes is mapped afresh. */
+static weir_status map_and_list(import *i, mapping_request wanted, uint64_t offset) {
+    mapping_table *table = weir_contact_mappings(i->exporter);
+    for (;; wanted.is_fresh = true) {
+        TRY(weir_mapping_get(table, &wanted, &i->mapping, &i->ptr));
+        i->ptr += offset - wanted.units->offset;
+        pthread_mutex_lock(&lock);
+        import *const *node = (import *const *)tsearch(i, &imports, weir_wire_compare_numbers);
+        bool is_listed = node && *node == i;
+        pthread_mutex_unlock(&lock);
+        if (is_listed || !node) {
+            return is_listed ? WEIR_OK : FAIL_HOST_MEMORY();
+        }
+        weir_mapping_drop(table, i->mapping);
+        i->mapping = NULL;
+    }
 }
 
 static weir_status assemble(import *i, const wire_handle *handle, weir_stream stream) {
-    wire_answer opened;
+    wire_question question = {WIRE_OPEN, i->token, handle->offset, handle->offset + handle->bytes,
+                              i->ticket};
+    wire_answer answer;
     TRY(weir_driver.stream_device(stream, &i->device));
     TRY(weir_contact_get(handle->server, &i->exporter));
-    TRY(weir_contact_ask(i->exporter,
-                         (wire_question){.verb = WIRE_OPEN, .token = i->token, .ticket = i->ticket},
-                         &opened, NULL));
+    TRY(weir_contact_ask(i->exporter, question, &answer, NULL));
     i->open = true;
-    TRY(map_range(i, handle));
-    pthread_mutex_lock(&lock);
-    bool listed = tsearch(i, &imports, weir_wire_compare_numbers) != NULL;
-    pthread_mutex_unlock(&lock);
-    if (!listed) {
-        return FAIL_HOST_MEMORY();
-    }
+    bool is_pending = answer.pending;
+    wire_unit *units = NULL;
+    size_t count = 0;
+    weir_status status = list_units(i, question, &answer, &units, &count);
+    mapping_request wanted = {i->device, units, count, false, import_unit, i};
+    status = status == WEIR_OK ? map_and_list(i, wanted, handle->offset) : status;
+    free(units);
+    TRY(status);
     /* This comes last, since a wait that is queued cannot be undone. */
-    weir_status status = opened.pending ? follow(i, handle, stream) : WEIR_OK;
+    status = is_pending ? follow(i, handle, stream) : WEIR_OK;
     if (status != WEIR_OK) {
-        pthread_mutex_lock(&lock);
-        tdelete(i, &imports, weir_wire_compare_numbers);
-        pthread_mutex_unlock(&lock);
+        unlist(i);
     }
     return status;
 }
@@ -224,38 +224,67 @@ weir_status weir_ipc_verify(const void *ptr) {
     return status;
 }
 
-static weir_status close_later(request *r) {
-    return weir_ipc_close(r->ptr);
+static weir_status begin_closing(const void *ptr, import **found) {
+    pthread_mutex_lock(&lock);
+    weir_status status = find_open(ptr, found);
+    if (status == WEIR_OK) {
+        (*found)->closing = true;
+        (*found)->waits_before = waits[(*found)->device].begun;
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
 }
 
-weir_status weir_ipc_close(void *ptr) {
+/* Any stream may have used the range. One wait covers all imports that were closed before it. */
+static weir_status wait_for_users(const import *i) {
+    pthread_mutex_lock(&lock);
+    bool is_covered = waits[i->device].ended > i->waits_before;
+    uint64_t number = is_covered ? 0 : ++waits[i->device].begun;
+    pthread_mutex_unlock(&lock);
+    TRY(is_covered ? WEIR_OK : weir_driver.device_wait(i->device));
+    pthread_mutex_lock(&lock);
+    waits[i->device].ended = max_of(waits[i->device].ended, number);
+    pthread_mutex_unlock(&lock);
+    return WEIR_OK;
+}
+
+static weir_status verify_and_dismantle(import *i) {
+    weir_status status = verify(i);
+    dismantle(i);
+    return status;
+}
+
+/* If the wait fails, the exporter keeps the block until this process ends. */
+static weir_status finish_closing(request *r) {
+    REQUIRE_RUNNING();
+    TRY(wait_for_users(r->ptr));
+    return verify_and_dismantle(r->ptr);
+}
+
+weir_status weir_ipc_close_async(void *ptr) {
+    import *i = NULL;
     if (!ptr || process_is_over()) {
         return WEIR_OK;
     }
-    if (weir_driver.in_callback && weir_driver.in_callback()) {
-        return weir_postpone(close_later, &(request){.ptr = ptr});
-    }
-    import *i = NULL;
-    pthread_mutex_lock(&lock);
-    weir_status status = find_open(ptr, &i);
-    if (status == WEIR_OK) {
-        i->closing = true;
-    }
-    pthread_mutex_unlock(&lock);
-    TRY(status);
+    TRY(begin_closing(ptr, &i));
+    unlist(i);
+    request r = {.ptr = i};
+    return weir_postpone(finish_closing, &r) == WEIR_OK ? WEIR_OK : finish_closing(&r);
+}
 
-    /* Unmapping waits for nothing, and any stream may have used the range. */
-    status = weir_driver.device_wait(i->device);
-    status = status == WEIR_OK ? unmap_pieces(i) : status;
-    pthread_mutex_lock(&lock);
-    i->closing = false;
-    if (status == WEIR_OK) {
-        tdelete(i, &imports, weir_wire_compare_numbers);
-        list_remove(&i->in_followers);
+weir_status weir_ipc_close(void *ptr) {
+    import *i = NULL;
+    if (!ptr || process_is_over() || (weir_driver.in_callback && weir_driver.in_callback())) {
+        return weir_ipc_close_async(ptr);
     }
-    pthread_mutex_unlock(&lock);
-    TRY(status);
-    status = verify(i);
-    dismantle(i);
-    return status;
+    TRY(begin_closing(ptr, &i));
+    weir_status status = wait_for_users(i);
+    if (status != WEIR_OK) {
+        pthread_mutex_lock(&lock);
+        i->closing = false;
+        pthread_mutex_unlock(&lock);
+        return status;
+    }
+    unlist(i);
+    return verify_and_dismantle(i);
 }

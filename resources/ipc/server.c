@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "resources/ipc/board.h"
+#include "resources/ipc/loans.h"
 #include "resources/ipc/share.h"
 #include "src/thread.h"
 
@@ -28,19 +29,43 @@ static void end_opening(void *data) {
     free(o);
 }
 
-static weir_status open_first(void **openings, share_token token) {
+static opening *find_opening(void *const *openings, share_token token) {
+    opening *const *found = (opening *const *)tfind(&token, openings, weir_wire_compare_tokens);
+    return found ? *found : NULL;
+}
+
+static void close_once(void **openings, opening *o) {
+    weir_share_close(o->share);
+    if (--o->count == 0) {
+        tdelete(o, openings, weir_wire_compare_tokens);
+        free(o);
+    }
+}
+
+static weir_status add_opening(void **openings, share_token token, share *s, opening **added) {
     opening *o = malloc(sizeof *o);
-    if (!o) {
+    if (o) {
+        *o = (opening){token, s, 0};
+    }
+    if (!o || !tsearch(o, openings, weir_wire_compare_tokens)) {
+        free(o);
+        weir_share_close(s);
         return FAIL_HOST_MEMORY();
     }
-    *o = (opening){.token = token};
-    weir_status status = weir_share_open(token, &o->share);
-    o->count = status == WEIR_OK;
-    if (status == WEIR_OK && !tsearch(o, openings, weir_wire_compare_tokens)) {
-        status = FAIL_HOST_MEMORY();
-    }
+    *added = o;
+    return WEIR_OK;
+}
+
+static weir_status open_once(void **openings, const wire_question *question, wire_answer *answer) {
+    share *s = NULL;
+    TRY(weir_board_is_pending(weir_board_own(), question->ticket, &answer->pending));
+    TRY(weir_share_open(question->token, &s));
+    opening *o = find_opening(openings, question->token);
+    TRY(o ? WEIR_OK : add_opening(openings, question->token, s, &o));
+    o->count++;
+    weir_status status = weir_share_describe(s, question, answer);
     if (status != WEIR_OK) {
-        end_opening(o);
+        close_once(openings, o);
     }
     return status;
 }
@@ -49,33 +74,23 @@ static weir_status answer_one(void **openings, const wire_question *question, wi
                               int *descriptor) {
     REQUIRE_RUNNING();
     if (question->verb == WIRE_OPEN) {
-        TRY(weir_board_is_pending(weir_board_own(), question->ticket, &answer->pending));
+        return open_once(openings, question, answer);
     }
-    opening *const *found =
-        (opening *const *)tfind(&question->token, openings, weir_wire_compare_tokens);
-    if (!found) {
-        return question->verb == WIRE_OPEN ? open_first(openings, question->token)
-                                           : FAIL(WEIR_INVALID_ARGUMENT, "the block is not open");
+    opening *o = find_opening(openings, question->token);
+    if (!o) {
+        return FAIL(WEIR_INVALID_ARGUMENT, "the block is not open");
     }
-    opening *o = *found;
-    if (question->verb == WIRE_UNIT || question->verb == WIRE_EXPORT) {
-        return weir_share_unit(o->share, question->offset, answer,
-                               question->verb == WIRE_EXPORT ? descriptor : NULL);
-    }
-    if (question->verb == WIRE_BOARD) {
+    switch (question->verb) {
+    case WIRE_UNITS:
+        return weir_share_describe(o->share, question, answer);
+    case WIRE_EXPORT:
+        return weir_share_export(o->share, question->offset, answer, descriptor);
+    case WIRE_BOARD:
         return weir_board_descriptor(weir_board_own(), descriptor);
-    }
-    if (question->verb == WIRE_OPEN) {
-        TRY(weir_share_open(o->token, &o->share));
-        o->count++;
+    default:
+        close_once(openings, o);
         return WEIR_OK;
     }
-    weir_share_close(o->share);
-    if (--o->count == 0) {
-        tdelete(o, openings, weir_wire_compare_tokens);
-        end_opening(o);
-    }
-    return WEIR_OK;
 }
 
 static void *converse(void *argument) {
@@ -83,12 +98,19 @@ static void *converse(void *argument) {
     void *openings = NULL;
     wire_question question;
     importers++;
+    /* If the second socket is lost on the way, the importer sees it closed, and keeps nothing. */
+    int recalls = -1;
+    borrower b;
+    weir_wire_receive(socket, &(char){0}, 1, &recalls);
+    weir_borrower_add(&b, weir_wire_keep_from_children(recalls));
     while (weir_wire_receive(socket, &question, sizeof question, NULL)) {
         wire_answer answer;
         memset(&answer, 0, sizeof answer);
         int descriptor = -1;
         answer.status = answer_one(&openings, &question, &answer, &descriptor);
-        weir_failure_save(&answer.failure);
+        if (answer.status != WEIR_OK) {
+            weir_failure_save(&answer.failure);
+        }
         /* A failed send is no proof that the importer has gone. The next receive is. */
         weir_wire_send(socket, &answer, sizeof answer, descriptor);
         if (descriptor >= 0) {
@@ -96,6 +118,7 @@ static void *converse(void *argument) {
         }
     }
     tdestroy(openings, end_opening);
+    weir_borrower_remove(&b);
     importers--;
     weir_wire_close(socket);
     return NULL;

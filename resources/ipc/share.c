@@ -8,6 +8,7 @@
 #include <sys/random.h>
 
 #include "resources/ipc/board.h"
+#include "resources/ipc/loans.h"
 
 struct share {
     share_token token;
@@ -77,17 +78,31 @@ static int compare_offset(const void *key, const void *element) {
     return offset < unit->offset ? -1 : offset - unit->offset >= unit->bytes;
 }
 
-weir_status weir_share_unit(const share *s, uint64_t offset, wire_answer *answer, int *descriptor) {
-    const share_unit *unit =
-        bsearch(&offset, s->units, s->unit_count, sizeof *unit, compare_offset);
-    if (!unit) {
-        return FAIL(WEIR_INVALID_ARGUMENT, "the handle is damaged: it reaches past its block");
+static weir_status find_unit(const share *s, uint64_t offset, const share_unit **unit) {
+    *unit = bsearch(&offset, s->units, s->unit_count, sizeof **unit, compare_offset);
+    return *unit ? WEIR_OK
+                 : FAIL(WEIR_INVALID_ARGUMENT, "the handle is damaged: it reaches past its block");
+}
+
+weir_status weir_share_describe(const share *s, const wire_question *question,
+                                wire_answer *answer) {
+    for (uint64_t offset = question->offset;
+         offset < question->end && answer->unit_count < WIRE_MOST_UNITS;) {
+        const share_unit *unit = NULL;
+        uint64_t id = 0;
+        TRY(find_unit(s, offset, &unit));
+        TRY(weir_loan_id(unit->pages, &id));
+        answer->units[answer->unit_count++] = (wire_unit){unit->offset, unit->bytes, id};
+        offset = unit->offset + unit->bytes;
     }
-    answer->unit.offset = unit->offset;
-    answer->unit.bytes = unit->bytes;
-    answer->unit.id = unit->pages;
-    return descriptor ? weir_driver.pages_export(unit->pages, descriptor, &answer->unit.tag)
-                      : WEIR_OK;
+    return WEIR_OK;
+}
+
+weir_status weir_share_export(const share *s, uint64_t offset, wire_answer *answer,
+                              int *descriptor) {
+    const share_unit *unit = NULL;
+    TRY(find_unit(s, offset, &unit));
+    return weir_driver.pages_export(unit->pages, descriptor, &answer->tag);
 }
 
 void weir_share_close(share *s) {

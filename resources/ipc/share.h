@@ -27,7 +27,9 @@ void weir_share_destroy(share *s);
 /* The answering side. An open share stays until it is closed. */
 
 weir_status weir_share_open(share_token token, share **opened);
-weir_status weir_share_unit(const share *s, uint64_t offset, wire_answer *answer, int *descriptor);
+weir_status weir_share_describe(const share *s, const wire_question *question, wire_answer *answer);
+weir_status weir_share_export(const share *s, uint64_t offset, wire_answer *answer,
+                              int *descriptor);
 void weir_share_close(share *s);
 
 /** server.c: starts to answer importers if need be, and gives the socket's name. */

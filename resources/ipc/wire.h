@@ -3,7 +3,9 @@
  *
  * CUDA shares a physical handle as a file descriptor, which only a Unix socket can carry. So the
  * bytes that users pass name a socket and a share, and the importer asks for the rest. It keeps
- * the connection, whose end tells either side that the other has died.
+ * the connection, whose end tells either side that the other has died. Its first message carries a
+ * second socket, on which the exporter recalls handles by their ids, and the importer confirms
+ * each.
  */
 #ifndef WEIR_RESOURCES_IPC_WIRE_H
 #define WEIR_RESOURCES_IPC_WIRE_H
@@ -16,7 +18,7 @@
 #include "src/driver/driver.h"
 
 /** Changes with any struct in this file. */
-#define WIRE_MAGIC "weir/2"
+#define WIRE_MAGIC "weir/3"
 
 /** Random, so that only the holder of a handle can name a share. */
 typedef struct share_token {
@@ -38,29 +40,35 @@ typedef struct wire_handle {
 } wire_handle;
 
 typedef enum wire_verb {
-    WIRE_OPEN,
-    WIRE_BOARD,  /**< Asks for a descriptor of the board. */
-    WIRE_UNIT,   /**< Describes the physical handle at `offset`. */
-    WIRE_EXPORT, /**< The same, with a descriptor for it. */
+    WIRE_OPEN,  /**< Its answer is that of WIRE_UNITS too. */
+    WIRE_BOARD, /**< Asks for a descriptor of the board. */
+    WIRE_UNITS, /**< Describes the physical handles from `offset` to `end`, or the first of them. */
+    WIRE_EXPORT, /**< Asks for a descriptor of the one at `offset`. */
     WIRE_CLOSE
 } wire_verb;
 
 typedef struct wire_question {
     uint64_t verb;
     share_token token;
-    uint64_t offset;
+    uint64_t offset, end;
     board_ticket ticket; /**< With WIRE_OPEN. */
 } wire_question;
 
+typedef struct wire_unit {
+    uint64_t offset, bytes;
+    uint64_t id; /**< From weir_loan_id(). */
+} wire_unit;
+
+enum { WIRE_MOST_UNITS = 64 };
+
 typedef struct wire_answer {
     weir_status status;
-    weir_failure failure;
+    bool pending; /**< The work before the export has not finished. */
+    uint64_t tag; /**< It travels with a handle's descriptor. */
+    uint64_t unit_count;
     union {
-        bool pending; /**< The work before the export has not finished. */
-        struct {
-            uint64_t offset, bytes, tag;
-            uint64_t id; /**< No other unit has it while a share with this one is open. */
-        } unit;
+        weir_failure failure;
+        wire_unit units[WIRE_MOST_UNITS];
     };
 } wire_answer;
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "resources/ipc/loans.h"
 #include "resources/pool/backing/handles.h"
 #include "src/radix.h"
 #include "src/reclaim.h"
@@ -153,6 +154,7 @@ void weir_backing_swap_alias(backing *b, heap_range range, uint64_t alias_start)
 
 static void free_handle_unit(unit *u) {
     if (u->handle && !u->is_alias) {
+        weir_loan_recall(u->handle);
         weir_driver.pages_release(u->handle);
     }
     free(u);

@@ -25,15 +25,21 @@ threads = dependency('threads')
 
 soversion = meson.project_version().split('.')[0]
 
-# In a wheel, the library and the command stand in the package's own folder.
+# A wheel has the memory library and the command, in the package's own folder. It needs no nvcc.
 wheel = get_option('wheel')
 python = import('python').find_installation(wheel ? '' : 'python3', pure: false)
 package_folder = python.get_install_dir() / 'weir'
 
-subdir('kernels')
+if wheel
+  found = run_command(python, files('packaging/find_cuda_headers.py'), check: true)
+  cuda_headers = declare_dependency(compile_args: ['-isystem', found.stdout().strip()])
+else
+  subdir('kernels')
+  subdir('policies')
+  algorithm_sources = policy_sources + kernel_sources
+endif
 subdir('src')
 subdir('resources')
-subdir('policies')
 
 # Link-time optimization makes the fast path one function, from the entry point to the heap.
 # The objects keep machine code too, for the tests that link them.
@@ -41,7 +47,6 @@ lto = get_option('optimization') in ['2', '3'] ? ['-flto=auto', '-ffat-lto-objec
 lto = cc.has_multi_arguments(lto + ['-Werror']) ? lto : []
 
 memory_sources = src_sources + resource_sources
-algorithm_sources = policy_sources + kernel_sources
 library_options = {
   'include_directories': private_includes,
   'gnu_symbol_visibility': 'hidden',
@@ -96,6 +101,18 @@ if get_option('default_library') != 'static'
     soversion: soversion,
     kwargs: shared_options,
   )
+endif
+weir_memory = declare_dependency(
+  link_with: libweir_memory,
+  include_directories: public_includes,
+  dependencies: threads,
+)
+if wheel
+  subdir('tools')
+  subdir('python/weir')
+  subdir_done()
+endif
+if get_option('default_library') != 'static'
   # It is libweir.so.0 alone. libweir.so is a linker script, which gives -lweir both libraries.
   libweir = shared_library(
     'weir',
@@ -121,11 +138,6 @@ weir = declare_dependency(
   include_directories: public_includes,
   dependencies: threads,
 )
-weir_memory = declare_dependency(
-  link_with: libweir_memory,
-  include_directories: public_includes,
-  dependencies: threads,
-)
 meson.override_dependency('weir-memory', weir_memory)
 meson.override_dependency('weir', weir)
 subdir('packaging')
@@ -136,12 +148,10 @@ if meson.is_subproject()
 endif
 subdir('tools')
 cmocka = dependency('cmocka', required: get_option('tests'))
-if wheel or python.dependency(required: get_option('tests')).found()
+if python.dependency(required: get_option('tests')).found()
   subdir('python/weir')
 endif
-if not wheel
-  subdir('examples')
-endif
+subdir('examples')
 builds_tests = cmocka.found() and is_variable('python_package')
 if builds_tests or get_option('benchmarks')
   subdir('benchmarks/peers')

@@ -9,7 +9,6 @@ executable('bench_shapes', 'shapes.c', dependencies: [log_tools, weir, cuda_runt
 executable('bench_room', 'room.c', dependencies: [log_tools, weir])
 executable('bench_start', 'start.c', include_directories: private_includes, dependencies: weir)
 executable('bench_ipc', 'ipc.c', include_directories: private_includes, dependencies: [weir, cuda_runtime])
-shared_module('hook_loop', 'frameworks/hook_loop.c', include_directories: public_includes)
 shared_module('peer_weir', 'peers/weir.c', dependencies: [log_tools, weir])
 shared_module(
   'peer_async',
@@ -43,16 +42,18 @@ if rmm.found()
 endif
 
 if 'torch' in packages and fs.exists(packages['torch'] / 'lib/libc10_cuda.so')
-  shared_module(
-    'peer_torch',
-    'peers/torch.cpp',
-    cpp_args: ['-isystem', packages['torch'] / 'include'],
-    include_directories: private_includes,
-    override_options: ['cpp_std=c++20'],
-    dependencies: [
-      cuda_headers,
-      cxx.find_library('c10_cuda', dirs: packages['torch'] / 'lib'),
-      cxx.find_library('c10', dirs: packages['torch'] / 'lib'),
-    ],
-  )
+  foreach name : ['torch', 'torch_loop']
+    shared_module(
+      'peer_' + name,
+      'peers' / name + '.cpp',
+      cpp_args: ['-isystem', packages['torch'] / 'include'],
+      include_directories: private_includes,
+      override_options: ['cpp_std=c++20'],
+      dependencies: [
+        cuda_headers,
+        cxx.find_library('c10_cuda', dirs: packages['torch'] / 'lib'),
+        cxx.find_library('c10', dirs: packages['torch'] / 'lib'),
+      ],
+    )
+  endforeach
 endif

@@ -1,6 +1,6 @@
 """Installs the last commit in each way that the manual gives, and runs programs on it.
 
-It builds the library three times, outside the checkout, so it is no part of `meson test`.
+It builds the libraries several times, outside the checkout, so it is no part of `meson test`.
 """
 
 import os
@@ -16,7 +16,7 @@ from manual import ROOT, blocks
 PAGE = [ROOT / "docs/getting-started.md"]
 URL = f"file://{ROOT}"
 QUICK = "gpu_arch=compute_75"
-# .ci/run has compiled the kernels already. The wheel compiles its own in any case.
+# .ci/run has compiled the kernels already.
 KERNELS = f"kernels_from={os.environ.get('KERNELS_FROM', '')}"
 NO_NVCC = os.pathsep.join(
     folder for folder in os.environ["PATH"].split(os.pathsep) if not Path(folder, "nvcc").exists()
@@ -101,6 +101,7 @@ class Install(unittest.TestCase):
             self.assert_runs("build/first", shared=kind == "shared")
 
     def test_pip(self):
+        self.environment["PATH"] = NO_NVCC
         self.sh(f"{sys.executable} -m venv venv; venv/bin/pip wheel git+{URL}")
         (wheel,) = self.folder.glob("weir-*-abi3-*.whl")
         self.sh(f"venv/bin/pip install --no-index {wheel}")
@@ -110,6 +111,12 @@ class Install(unittest.TestCase):
         self.assertEqual(self.sh(f"venv/bin/python -c '{script}'"), "0\n")
         (package,) = self.folder.glob("venv/lib/*/site-packages/weir")
         self.assertTrue((package / "py.typed").exists() and (package / "_native.pyi").exists())
+        self.assertEqual([path.name for path in package.glob("lib*")], ["libweir-memory.so.0"])
+        (self.folder / "memory.c").write_text(MEMORY_ALONE)
+        link = f"-shared -fPIC -I{ROOT}/include {package}/libweir-memory.so.0"
+        self.sh(f"cc memory.c {link} -o memory.so")
+        script = 'import ctypes, weir; ctypes.CDLL("./memory.so").main(); print(weir.stats()[-1])'
+        self.assertEqual(self.sh(f"venv/bin/python -c '{script}'"), "1\n")
         self.assertNotIn(tempfile.gettempdir(), self.sh(f"cd {package}; readelf -d weir *.so*"))
 
 

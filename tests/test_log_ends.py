@@ -105,7 +105,7 @@ class Jobs(LogTest):
                 os.environ["WEIR_LOG_FILE"] = "{self.log}"
                 import weir
                 for _ in range(count):
-                    weir._native.free_sync(0, weir._native.alloc_sync(0, 512 * count))
+                    weir._native.free_sync(*weir._native.alloc_sync(0, 512 * count))
             if __name__ == "__main__":
                 for count in 1, 2, 3:
                     context = multiprocessing.get_context(sys.argv[1])

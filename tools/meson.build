@@ -47,7 +47,7 @@ weir_command = executable(
   'output.c',
   'replay.c',
   'report.c',
-  dependencies: [report_tools, weir],
+  dependencies: [report_tools, weir_memory],
   install: true,
   install_dir: wheel ? package_folder : get_option('bindir'),
   install_tag: 'runtime',

@@ -10,14 +10,13 @@ import torch
 from numba import cuda
 
 import weir
-from weir import _native
 
 ALLOCATORS = ["weir", "default", "rmm"]
 ROUNDS, CALLS = 15, 4096
 SIZES = {"4 KiB": 4 << 10, "24 MiB": 24 << 20}
 
 
-def use_rmm() -> tuple[Path, str, str]:
+def use_rmm() -> None:
     import rmm
     from rmm.allocators import cupy as for_cupy
     from rmm.allocators import numba as for_numba
@@ -27,14 +26,12 @@ def use_rmm() -> tuple[Path, str, str]:
     torch.cuda.change_current_allocator(for_torch.rmm_torch_allocator)
     cupy.cuda.set_allocator(for_cupy.rmm_cupy_allocator)
     cuda.set_memory_manager(for_numba.RMMNumbaManager)
-    return Path(rmm.__file__).parent / "librmm/_torch_allocator.so", "allocate", "deallocate"
 
 
-def use_weir() -> tuple[Path, str, str]:
+def use_weir() -> None:
     weir.use_in_torch()
     weir.use_in_cupy()
     weir.use_in_numba()
-    return Path(_native.__file__), "weir_torch_allocate", "weir_torch_free"
 
 
 def repeated(call: Callable[[int], object]) -> Callable[[int], None]:
@@ -45,11 +42,10 @@ def repeated(call: Callable[[int], object]) -> Callable[[int], None]:
     return run
 
 
-def from_c(build: Path, library: Path, allocate: str, free: str) -> Callable[[int], None]:
-    """PyTorch calls its hook from C++, where Python's own time would hide it."""
-    hook = ctypes.CDLL(str(library))
-    loop = ctypes.CDLL(str(build / "benchmarks/libhook_loop.so")).repeat_hook
-    return lambda size: loop(hook[allocate], hook[free], ctypes.c_size_t(size), CALLS)
+def from_c(build: Path) -> Callable[[int], None]:
+    """PyTorch calls its allocator from C++, where Python's own time would hide it."""
+    loop = ctypes.CDLL(str(build / "benchmarks/libpeer_torch_loop.so")).repeat_allocation
+    return lambda size: loop(ctypes.c_size_t(size), CALLS)
 
 
 def nanoseconds(run: Callable[[int], None], size: int) -> float:
@@ -59,10 +55,10 @@ def nanoseconds(run: Callable[[int], None], size: int) -> float:
 
 
 def measure(build: Path, allocator: str) -> dict[str, list[float]]:
-    hook = {"weir": use_weir, "rmm": use_rmm}.get(allocator, lambda: None)()
+    {"weir": use_weir, "rmm": use_rmm}.get(allocator, lambda: None)()
     device = torch.ones(1, device="cuda").device
     runs = {
-        **({"PyTorch's hook": from_c(build, *hook)} if hook else {}),
+        "PyTorch's hook": from_c(build),
         "`torch.empty`": repeated(lambda size: torch.empty(size, dtype=torch.uint8, device=device)),
         "CuPy's hook": repeated(cupy.cuda.alloc),
         "`cupy.empty`": repeated(lambda size: cupy.empty(size, cupy.uint8)),
@@ -71,7 +67,8 @@ def measure(build: Path, allocator: str) -> dict[str, list[float]]:
     # Numba's own manager takes a cudaMalloc for each, so it gets fewer rounds.
     return {
         f"{name}, {label}": [
-            nanoseconds(run, size) for _ in range(ROUNDS if hook or "Numba" not in name else 2)
+            nanoseconds(run, size)
+            for _ in range(ROUNDS if allocator != "default" or "Numba" not in name else 2)
         ]
         for name, run in runs.items()
         for label, size in SIZES.items()

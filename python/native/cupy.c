@@ -1,125 +1,234 @@
-/* CuPy's allocator. It calls only compiled code of CuPy's, so no Python runs. */
+/* CuPy's allocator. Unless a memory hook is on, it calls only compiled code, so no Python runs. */
 #include "python/native/native.h"
 
-static PyObject *get_current_stream, *unowned_memory, *memory_pointer, *collect, *out_of_memory;
-static PyObject *ptr_name;
+#include <weir/device.h>
 
-static bool current_stream(PyObject *device, weir_stream *stream) {
-    PyObject *object = PyObject_CallFunctionObjArgs(get_current_stream, device, NULL);
+/* Two of CuPy's C functions, as Cython exports them. */
+static intptr_t (*stream_now)(void);
+static int (*has_hooks)(int skip_dispatch);
+
+static PyObject *get_current_stream, *unowned_memory, *memory_pointer, *get_limit, *collect;
+static PyObject *ptr_name;
+/* From weir/_cupy.py. */
+static PyObject *out_of_memory, *list_hooks;
+
+/* The limit of CuPy's own pool as last seen, plus 1. */
+static size_t seen_limits[POOLS_MAX_DEVICES];
+
+/* An array's memory refers to a capsule, which owns this. */
+typedef struct owned_block {
+    account_block memory;
+    int device;
+    bool is_on_default_stream;
+    address memory_id; /* For hooks, which know a block by the id() of its memory object. */
+} owned_block;
+
+static account *account_on(int device) {
+    return account_of(device, WEIR_LIBRARY_CUPY);
+}
+
+/* The hooks are called from here, so that a profile of lines shows no frame of weir's. */
+static bool tell(const char *event, const owned_block *b, PyObject *size) {
+    PyObject *calls =
+        PyObject_CallFunction(list_hooks, "siOnKK", event, b->device, size, b->memory.bytes,
+                              address_of(b->memory.ptr), b->memory_id);
+    for (Py_ssize_t i = 0; calls && !PyErr_Occurred() && i < PyList_Size(calls); i++) {
+        Py_XDECREF(PyObject_CallNoArgs(PyList_GetItem(calls, i)));
+    }
+    Py_XDECREF(calls);
+    return !PyErr_Occurred();
+}
+
+static void tell_of_free(const char *event, const owned_block *b) {
+    if (!tell(event, b, Py_None)) {
+        PyErr_WriteUnraisable(list_hooks);
+    }
+}
+
+/* An array may outlive its stream, so only the current one is safe to name. While a thread ends,
+ * stream_now() may still give one that is gone, so this asks for the object. */
+static weir_stream living_stream(int device) {
+    PyObject *ordinal = PyLong_FromLong(device);
+    PyObject *object =
+        ordinal ? PyObject_CallFunctionObjArgs(get_current_stream, ordinal, NULL) : NULL;
     PyObject *handle = object ? PyObject_GetAttr(object, ptr_name) : NULL;
-    *stream = handle ? PyLong_AsVoidPtr(handle) : NULL;
+    weir_stream stream = handle ? PyLong_AsVoidPtr(handle) : NULL;
     Py_XDECREF(handle);
     Py_XDECREF(object);
-    return *stream || !PyErr_Occurred();
+    Py_XDECREF(ordinal);
+    return stream;
 }
 
-/* A block's owner is a capsule, whose context is the device's ordinal. */
-
-static int device_of(PyObject *owner) {
-    return (int)(intptr_t)PyCapsule_GetContext(owner);
-}
-
-static void give_back(void *ptr, int device, weir_stream current) {
-    weir_status status = WEIR_OK;
-    UNLOCKED(status, weir_library_free(pools_taken(device), WEIR_LIBRARY_CUPY, ptr,
-                                       WEIR_SIZE_UNKNOWN, current));
-    pools_complain(status);
-}
-
-static void free_from_default_stream(PyObject *owner) {
-    give_back(PyCapsule_GetPointer(owner, NULL), device_of(owner), NULL);
-}
-
-/* An array may outlive its stream, so only the current one is safe to name. */
-static void free_from_other_stream(PyObject *owner) {
+static void free_block(PyObject *owner) {
+    owned_block *b = PyCapsule_GetPointer(owner, NULL);
     PyObject *pending[3];
     PyErr_Fetch(&pending[0], &pending[1], &pending[2]);
-    weir_stream current = NULL;
-    PyObject *device = PyLong_FromLong(device_of(owner));
-    if (device) {
-        current_stream(device, &current);
-        Py_DECREF(device);
+    bool tells = Py_IsInitialized() && b->memory.ptr && has_hooks(0) > 0;
+    weir_stream current = b->is_on_default_stream ? NULL : living_stream(b->device);
+    PyErr_Clear();
+    if (tells) {
+        tell_of_free("free_preprocess", b);
+    }
+    if (b->memory.ptr) {
+        UNLOCKED(account_free(account_on(b->device), b->memory, current));
+    }
+    if (tells) {
+        tell_of_free("free_postprocess", b);
     }
     PyErr_Restore(pending[0], pending[1], pending[2]);
-    give_back(PyCapsule_GetPointer(owner, NULL), device_of(owner), current);
+    PyMem_Free(b);
 }
 
-static PyObject *new_owner(int device, PyObject *size, size_t bytes, weir_stream stream,
-                           void **ptr) {
+/* CuPy's own pool keeps the limit, so that its variable and earlier references to it count too.
+ * Returns 1 if the limit is new, and -1 with an exception. */
+static int follow_limit(int device) {
+    PyObject *found = PyObject_CallNoArgs(get_limit);
+    size_t limit = found ? PyLong_AsSize_t(found) : 0;
+    Py_XDECREF(found);
+    if (PyErr_Occurred()) {
+        return -1;
+    }
+    if (seen_limits[device] == limit + 1) {
+        return 0;
+    }
+    seen_limits[device] = limit + 1;
     weir_status status = WEIR_OK;
-    UNLOCKED(status, pools_allocate(device, WEIR_LIBRARY_CUPY, bytes, stream, ptr));
-    if (status == WEIR_OUT_OF_MEMORY) {
-        /* As CuPy's own pool does: cycles may hold arrays. */
-        PyObject *collected = PyObject_CallNoArgs(collect);
-        if (!collected) {
-            return NULL;
+    UNLOCKED(status = account_set_limit(account_on(device), limit ? limit : SIZE_MAX));
+    return status == WEIR_OK ? 1 : (native_raise(status), -1);
+}
+
+static weir_status try_allocate(owned_block *b, size_t bytes, weir_stream stream) {
+    weir_status status = WEIR_OK;
+    UNLOCKED(status = account_allocate(account_on(b->device), bytes, stream, &b->memory));
+    return status;
+}
+
+/* Asking for the limit takes longer than an allocation, so it is done only where that can matter.
+ */
+static bool fill(owned_block *b, PyObject *size, size_t bytes, weir_stream stream) {
+    if (!seen_limits[b->device] && follow_limit(b->device) < 0) {
+        return false;
+    }
+    weir_status status = try_allocate(b, bytes, stream);
+    int changed = b->memory.grew || status == WEIR_OUT_OF_MEMORY ? follow_limit(b->device) : 0;
+    if (changed > 0) {
+        if (b->memory.ptr) {
+            UNLOCKED(account_free(account_on(b->device), b->memory, stream));
         }
-        Py_DECREF(collected);
-        UNLOCKED(status, pools_allocate(device, WEIR_LIBRARY_CUPY, bytes, stream, ptr));
+        status = try_allocate(b, bytes, stream);
+    }
+    if (changed >= 0 && status == WEIR_OUT_OF_MEMORY) {
+        Py_XDECREF(
+            PyObject_CallNoArgs(collect)); /* As CuPy's own pool does: cycles may hold arrays. */
+        status = PyErr_Occurred() ? status : try_allocate(b, bytes, stream);
+    }
+    if (PyErr_Occurred()) {
+        return false;
     }
     if (status == WEIR_OUT_OF_MEMORY || status == WEIR_OVERFLOW) {
-        return PyObject_CallFunction(out_of_memory, "Os", size, weir_last_error());
+        explanation why;
+        UNLOCKED(why = account_explain(account_on(b->device), bytes));
+        Py_XDECREF(PyObject_CallFunction(out_of_memory, "OiN", size, b->device,
+                                         PyUnicode_DecodeFSDefault(why.text)));
+    } else if (status != WEIR_OK) {
+        native_raise(status);
     }
-    if (status != WEIR_OK) {
-        return native_raise(status);
-    }
-    if (!*ptr) {
-        Py_RETURN_NONE;
-    }
-    PyObject *owner =
-        PyCapsule_New(*ptr, NULL, stream ? free_from_other_stream : free_from_default_stream);
-    if (!owner) {
-        give_back(*ptr, device, stream);
-        return NULL;
-    }
-    PyCapsule_SetContext(owner, (void *)(intptr_t)device);
-    return owner;
+    return status == WEIR_OK;
 }
 
-static PyObject *wrap(void *ptr, PyObject *size, PyObject *owner, PyObject *device) {
-    PyObject *address = PyLong_FromVoidPtr(ptr);
-    PyObject *memory =
-        address ? PyObject_CallFunctionObjArgs(unowned_memory, address, size, owner, device, NULL)
-                : NULL;
-    PyObject *zero = PyLong_FromLong(0);
+static PyObject *wrap(owned_block *b, PyObject *owner) {
+    PyObject *parts[] = {PyLong_FromVoidPtr(b->memory.ptr), PyLong_FromSize_t(b->memory.bytes),
+                         PyLong_FromLong(b->device), PyLong_FromLong(0)};
+    PyObject *memory = parts[0] && parts[1]
+                           ? PyObject_CallFunctionObjArgs(unowned_memory, parts[0], parts[1], owner,
+                                                          parts[2], NULL)
+                           : NULL;
     PyObject *pointer =
-        memory ? PyObject_CallFunctionObjArgs(memory_pointer, memory, zero, NULL) : NULL;
-    Py_XDECREF(zero);
+        memory ? PyObject_CallFunctionObjArgs(memory_pointer, memory, parts[3], NULL) : NULL;
+    b->memory_id = address_of(memory);
     Py_XDECREF(memory);
-    Py_XDECREF(address);
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        Py_XDECREF(parts[i]);
+    }
     return pointer;
 }
 
-static PyObject *allocate(PyObject *self, PyObject *request) {
-    (void)self;
-    int ordinal = 0;
-    weir_status status = weir_get_current_device(&ordinal);
+/* Hooks learn of a growth only afterwards, as one of the block's own size. */
+static PyObject *finish_hooks(const owned_block *b, PyObject *size, PyObject *pointer) {
+    PyObject *pending[3];
+    PyErr_Fetch(&pending[0], &pending[1], &pending[2]);
+    bool told = !(pointer && b->memory.grew) ||
+                (tell("alloc_preprocess", b, size) && tell("alloc_postprocess", b, size));
+    if (told && tell("malloc_postprocess", b, size)) {
+        PyErr_Restore(pending[0], pending[1], pending[2]);
+        return pointer;
+    }
+    for (int i = 0; i < 3; i++) {
+        Py_XDECREF(pending[i]);
+    }
+    Py_XDECREF(pointer);
+    return NULL;
+}
+
+static PyObject *allocate_for(owned_block *b, PyObject *owner, PyObject *size) {
+    size_t bytes = PyLong_AsSize_t(size);
+    intptr_t stream = PyErr_Occurred() ? 0 : stream_now();
+    int tells = PyErr_Occurred() ? -1 : has_hooks(0);
+    b->memory.bytes = framework_size(bytes);
+    b->is_on_default_stream = stream == 0;
+    if (tells < 0 || (tells && !tell("malloc_preprocess", b, size))) {
+        return NULL;
+    }
+    PyObject *pointer = fill(b, size, bytes, (weir_stream)stream) ? wrap(b, owner) : NULL;
+    return tells ? finish_hooks(b, size, pointer) : pointer;
+}
+
+static PyObject *cupy_allocate(__attribute__((unused)) PyObject *module, PyObject *request) {
+    int device = 0;
+    weir_status status = weir_get_current_device(&device);
     if (status != WEIR_OK) {
         return native_raise(status);
     }
+    owned_block *b = PyMem_Malloc(sizeof *b);
+    if (!b) {
+        return PyErr_NoMemory();
+    }
+    PyObject *owner = PyCapsule_New(b, NULL, free_block);
+    if (!owner) {
+        PyMem_Free(b);
+        return NULL;
+    }
+    *b = (owned_block){.device = device};
     PyObject *size = PyNumber_Index(request);
-    size_t bytes = size ? PyLong_AsSize_t(size) : 0;
-    PyObject *device = PyErr_Occurred() ? NULL : PyLong_FromLong(ordinal);
-    weir_stream stream = NULL;
-    void *ptr = NULL;
-    PyObject *owner = device && current_stream(device, &stream)
-                          ? new_owner(ordinal, size, bytes, stream, &ptr)
-                          : NULL;
-    PyObject *pointer = owner ? wrap(ptr, size, owner, device) : NULL;
-    Py_XDECREF(owner);
-    Py_XDECREF(device);
+    PyObject *pointer = size ? allocate_for(b, owner, size) : NULL;
     Py_XDECREF(size);
+    Py_DECREF(owner);
     return pointer;
 }
 
-PyObject *native_cupy_allocator(PyObject *module, PyObject *arguments) {
-    static PyMethodDef definition = {"weir_cupy_allocator", allocate, METH_O,
-                                     "Allocates from weir on CuPy's current stream."};
-    if (!PyArg_ParseTuple(arguments, "OOOOO", &get_current_stream, &unowned_memory, &memory_pointer,
-                          &collect, &out_of_memory)) {
-        return NULL;
-    }
+FUNCTION(cupy_link) {
+    PyObject *capsules[2];
+    PARSE("OOOOOOOOO", &capsules[0], &capsules[1], &get_current_stream, &unowned_memory,
+          &memory_pointer, &get_limit, &collect, &out_of_memory, &list_hooks);
     Py_INCREF(arguments); /* Arrays need these until the very end. */
-    ptr_name = PyUnicode_InternFromString("ptr");
-    return ptr_name ? PyCFunction_New(&definition, module) : NULL;
+    /* A capsule's name is its function's type, so another type is refused. */
+    *(void **)&stream_now = PyCapsule_GetPointer(capsules[0], "intptr_t (void)");
+    *(void **)&has_hooks =
+        stream_now ? PyCapsule_GetPointer(capsules[1], "int (int __pyx_skip_dispatch)") : NULL;
+    ptr_name = has_hooks ? PyUnicode_InternFromString("ptr") : NULL;
+    return ptr_name ? Py_NewRef(Py_None) : NULL;
 }
+
+FUNCTION(cupy_follow_limit) {
+    int device = 0;
+    PARSE("");
+    CALL(weir_get_current_device(&device));
+    return follow_limit(device) < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+PyMethodDef native_cupy_methods[] = {
+    {"cupy_allocate", cupy_allocate, METH_O, "Allocates from weir on CuPy's current stream."},
+    METHOD(cupy_link),
+    METHOD(cupy_follow_limit),
+    {0},
+};

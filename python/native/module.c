@@ -3,8 +3,6 @@
 
 #include <weir/weir.h>
 
-#include "python/native/torch.h"
-
 static PyObject *error, *memory_error;
 
 PyObject *native_raise(weir_status status) {
@@ -16,28 +14,12 @@ PyObject *native_raise(weir_status status) {
     return NULL;
 }
 
-/* These return from the function at a failure. */
-
-#define PARSE(...)                                       \
-    do {                                                 \
-        if (!PyArg_ParseTuple(arguments, __VA_ARGS__)) { \
-            return NULL;                                 \
-        }                                                \
-    } while (0)
-
-#define CALL(call)                        \
-    do {                                  \
-        weir_status status_ = WEIR_OK;    \
-        UNLOCKED(status_, call);          \
-        if (status_ != WEIR_OK) {         \
-            return native_raise(status_); \
-        }                                 \
-    } while (0)
-
-#define FUNCTION(name) \
-    static PyObject *name(__attribute__((unused)) PyObject *module, PyObject *arguments)
-
-typedef unsigned long long address;
+void native_append(PyObject **list, PyObject *item) {
+    if (*list && (!item || PyList_Append(*list, item) != 0)) {
+        Py_CLEAR(*list);
+    }
+    Py_XDECREF(item);
+}
 
 FUNCTION(version) {
     PARSE("");
@@ -94,17 +76,33 @@ FUNCTION(log_to) {
     weir_resource *resource = NULL;
     PARSE("iyp", &device, &options.path, &flush_each_line);
     options.flush_each_line = (uint64_t)flush_each_line;
-    CALL(pools_peek(device, &resource));
+    CALL(pools_find(device, NULL, &resource));
     CALL(weir_logging_create(resource, &options, &resource));
     CALL(install(device, resource));
     Py_RETURN_NONE;
 }
 
+/* A region is passed as its address, and 0 stands for none. */
+
+FUNCTION(add_region) {
+    const char *name = NULL;
+    PARSE("s", &name);
+    named_region *region = pools_add_region(name);
+    return region ? PyLong_FromVoidPtr(region) : PyErr_NoMemory();
+}
+
+FUNCTION(enter_region) {
+    address region = 0;
+    PARSE("K", &region);
+    return PyLong_FromVoidPtr(pools_enter((named_region *)region));
+}
+
 static PyObject *on_resource(PyObject *arguments, weir_status (*call)(weir_resource *)) {
     int device = 0;
+    address region = 0;
     weir_resource *resource = NULL;
-    PARSE("i", &device);
-    CALL(pools_peek(device, &resource));
+    PARSE("iK", &device, &region);
+    CALL(pools_find(device, (named_region *)region, &resource));
     CALL(call(resource));
     Py_RETURN_NONE;
 }
@@ -113,8 +111,9 @@ static PyObject *with_size(PyObject *arguments, weir_status (*call)(weir_resourc
     int device = 0;
     Py_ssize_t bytes = 0;
     weir_resource *resource = NULL;
-    PARSE("in", &device, &bytes);
-    CALL(pools_peek(device, &resource));
+    address region = 0;
+    PARSE("iKn", &device, &region, &bytes);
+    CALL(pools_find(device, (named_region *)region, &resource));
     CALL(call(resource, (size_t)bytes));
     Py_RETURN_NONE;
 }
@@ -139,12 +138,48 @@ FUNCTION(stats) {
     int device = 0;
     weir_resource *resource = NULL;
     weir_stats s;
-    PARSE("i", &device);
-    CALL(pools_peek(device, &resource));
+    address region = 0;
+    PARSE("iK", &device, &region);
+    CALL(pools_find(device, (named_region *)region, &resource));
     CALL(weir_get_stats(resource, &s));
     return Py_BuildValue("nnnnnnK", s.live_bytes, s.peak_live_bytes, s.held_bytes,
                          s.peak_held_bytes, s.largest_free_bytes, s.live_blocks,
                          (address)s.allocations);
+}
+
+FUNCTION(figures) {
+    unsigned char device = 0;
+    weir_library library = 0;
+    account_figures f;
+    PARSE("bI", &device, &library);
+    UNLOCKED(f = account_read(account_of(device % POOLS_MAX_DEVICES, library)));
+    return Py_BuildValue("nnnnnnn", f.live_bytes, f.held_bytes, f.peak_held_bytes, f.acquired_bytes,
+                         f.released_bytes, f.acquisitions, f.releases);
+}
+
+static void add_if_unused(void *list, const weir_block_info *b) {
+    if (b->state != WEIR_BLOCK_LIVE) {
+        PyGILState_STATE state = PyGILState_Ensure();
+        native_append((PyObject **)list, Py_BuildValue("KnIi", address_of(b->ptr), b->bytes,
+                                                       b->library, b->state == WEIR_BLOCK_PENDING));
+        PyGILState_Release(state);
+    }
+}
+
+FUNCTION(unused_blocks) {
+    int device = 0;
+    PARSE("i", &device);
+    PyObject *list = PyList_New(0);
+    weir_status status = WEIR_OK;
+    if (pools_taken(device)) {
+        UNLOCKED(status = weir_pool_walk(pools_taken(device), NULL, add_if_unused, (void *)&list));
+    }
+    /* A stack with no pool keeps none. */
+    if (status != WEIR_OK && status != WEIR_UNSUPPORTED) {
+        Py_XDECREF(list);
+        return native_raise(status);
+    }
+    return list;
 }
 
 FUNCTION(room) {
@@ -162,21 +197,18 @@ FUNCTION(alloc_sync) {
     weir_resource *resource = NULL;
     void *ptr = NULL;
     PARSE("in", &device, &bytes);
-    if (!(resource = pools_taken(device))) {
-        CALL(pools_take(device, &resource));
-    }
+    CALL(pools_choose(device, &resource));
     CALL(weir_alloc_aligned_sync(resource, framework_size((size_t)bytes), FRAMEWORK_ALIGNMENT,
                                  &ptr));
-    return PyLong_FromVoidPtr(ptr);
+    return Py_BuildValue("KK", address_of(ptr), address_of(resource));
 }
 
 FUNCTION(free_sync) {
-    int device = 0;
     address ptr = 0;
-    weir_status status = WEIR_OK;
-    PARSE("iK", &device, &ptr);
-    UNLOCKED(status, weir_free_sync(pools_taken(device), (void *)ptr, WEIR_SIZE_UNKNOWN));
-    pools_complain(status);
+    address resource = 0;
+    PARSE("KK", &ptr, &resource);
+    UNLOCKED(
+        pools_complain(weir_free_sync((weir_resource *)resource, (void *)ptr, WEIR_SIZE_UNKNOWN)));
     Py_RETURN_NONE;
 }
 
@@ -185,19 +217,15 @@ FUNCTION(ipc_export) {
     address ptr = 0;
     Py_ssize_t bytes = 0;
     address stream = 0;
-    weir_resource *resource = NULL;
     weir_ipc_handle handle;
     PARSE("iKnK", &device, &ptr, &bytes, &stream);
-    CALL(pools_peek(device, &resource));
-    CALL(weir_ipc_export(resource, (void *)ptr, (size_t)bytes, (weir_stream)stream, &handle));
+    CALL(pools_export(device, (void *)ptr, (size_t)bytes, (weir_stream)stream, &handle));
     return PyBytes_FromStringAndSize((const char *)&handle, sizeof handle);
 }
 
 static void close_import(PyObject *owner) {
     void *ptr = PyCapsule_GetPointer(owner, NULL);
-    weir_status status = WEIR_OK;
-    UNLOCKED(status, weir_ipc_close(ptr));
-    pools_complain(status);
+    UNLOCKED(pools_complain(weir_ipc_close(ptr)));
 }
 
 FUNCTION(ipc_import) {
@@ -219,46 +247,18 @@ FUNCTION(ipc_import) {
     return Py_BuildValue("KN", (address)ptr, owner);
 }
 
-FUNCTION(torch_link) {
-    const char *library = NULL;
-    PARSE("y", &library);
-    CALL(torch_shim_link(library));
-    Py_RETURN_NONE;
-}
-
-FUNCTION(torch_adopt) {
-    PyObject *allocator = NULL;
-    PARSE("O", &allocator);
-    /* PyTorch frees tensors that it has sent even after its own reference to this is gone. */
-    Py_INCREF(allocator);
-    torch_shim_adopt();
-    Py_RETURN_NONE;
-}
-
-#define METHOD(name) {#name, name, METH_VARARGS, NULL}
-
 static PyMethodDef methods[] = {
-    METHOD(version),
-    METHOD(current_device),
-    METHOD(device_wait),
-    METHOD(stream_wait),
-    METHOD(is_taken),
-    METHOD(set_resource),
-    METHOD(log_to),
-    METHOD(flush_log),
-    METHOD(reset_peaks),
-    METHOD(trim),
-    METHOD(set_limit),
-    METHOD(stats),
-    METHOD(room),
-    METHOD(alloc_sync),
-    METHOD(free_sync),
-    METHOD(ipc_export),
-    METHOD(ipc_import),
-    METHOD(torch_link),
-    METHOD(torch_adopt),
-    {"cupy_allocator", native_cupy_allocator, METH_VARARGS, NULL},
-    {0},
+    METHOD(version),       METHOD(current_device),
+    METHOD(device_wait),   METHOD(stream_wait),
+    METHOD(is_taken),      METHOD(set_resource),
+    METHOD(log_to),        METHOD(flush_log),
+    METHOD(reset_peaks),   METHOD(trim),
+    METHOD(set_limit),     METHOD(stats),
+    METHOD(room),          METHOD(alloc_sync),
+    METHOD(free_sync),     METHOD(ipc_export),
+    METHOD(ipc_import),    METHOD(add_region),
+    METHOD(enter_region),  METHOD(figures),
+    METHOD(unused_blocks), {0},
 };
 
 static bool add_errors(PyObject *module) {
@@ -280,7 +280,8 @@ PyMODINIT_FUNC PyInit__native(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "weir._native", .m_size = -1,
                                      .m_methods = methods};
     PyObject *module = PyModule_Create(&definition);
-    if (module && !add_errors(module)) {
+    if (module && (!add_errors(module) || PyModule_AddFunctions(module, native_cupy_methods) != 0 ||
+                   PyModule_AddFunctions(module, native_torch_methods) != 0)) {
         Py_CLEAR(module);
     }
     return module;

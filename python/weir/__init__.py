@@ -7,7 +7,17 @@ from importlib import import_module
 
 from weir import _native
 from weir._native import Error, OutOfMemoryError
-from weir._pool import Stats, flush_log, log_to, reset_peaks, set_limit, set_resource, stats, trim
+from weir._pool import (
+    Stats,
+    flush_log,
+    log_to,
+    region,
+    reset_peaks,
+    set_limit,
+    set_resource,
+    stats,
+    trim,
+)
 from weir._sharing import Imported, Shared, share
 
 __version__ = _native.version()
@@ -19,6 +29,7 @@ __all__ = [
     "Stats",
     "flush_log",
     "log_to",
+    "region",
     "reset_peaks",
     "set_limit",
     "set_resource",

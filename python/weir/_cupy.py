@@ -2,41 +2,104 @@
 
 import gc
 import warnings
-from typing import NoReturn
+from functools import partial
+from typing import Any, NoReturn
 
 import cupy
+from cupy.cuda import memory_hook
+from cupy_backends.cuda import stream as backend_stream
 
-from weir import _native
+from weir import _native, _pool
+
+_own = cupy.get_default_memory_pool()
 
 
-def _out_of_memory(size: int, sentence: str) -> NoReturn:
-    error = cupy.cuda.memory.OutOfMemoryError(size, -1)
-    error.args = (f"Out of memory allocating {size:,} bytes. weir: {sentence}",)
+def _figures() -> _pool.Figures:
+    return _pool.figures(_native.current_device(), _pool.CUPY)
+
+
+class _Pool(cupy.cuda.MemoryPool):  # type: ignore[misc]
+    """CuPy's part of weir's pool, with whatever CuPy's own pool had before."""
+
+    malloc = staticmethod(_native.cupy_allocate)
+
+    def used_bytes(self) -> int:
+        return int(_figures().live_bytes + _own.used_bytes())
+
+    def total_bytes(self) -> int:
+        return int(_figures().held_bytes + _own.total_bytes())
+
+    def free_bytes(self) -> int:
+        found = _figures()
+        return int(found.held_bytes - found.live_bytes + _own.free_bytes())
+
+    def n_free_blocks(self) -> int:
+        unused = _native.unused_blocks(_native.current_device())
+        return int(sum(library == _pool.CUPY for _, _, library, _ in unused) + _own.n_free_blocks())
+
+    def free_all_blocks(self, stream: Any = None) -> None:
+        _own.free_all_blocks(stream)
+        _pool.trim()
+
+    def set_limit(self, size: int | None = None, fraction: float | None = None) -> None:
+        _own.set_limit(size, fraction)
+        _native.cupy_follow_limit()
+
+    def get_limit(self) -> int:
+        return int(_own.get_limit())
+
+
+def _out_of_memory(size: int, device: int, explanation: str) -> NoReturn:
+    held = _pool.figures(device, _pool.CUPY).held_bytes
+    error = cupy.cuda.memory.OutOfMemoryError(size, held, _own.get_limit())
+    error.args = (f"{error} {explanation}",)
     raise error
 
 
-_allocator = _native.cupy_allocator(
+def _list_hooks(
+    event: str, device: int, size: int, rounded: int, ptr: int, memory: int
+) -> list[Any]:
+    """Each hook's call for an event, with the arguments that CuPy's own pool gives it."""
+    call, _, moment = event.partition("_")
+    arguments = {"device_id": device, "mem_size": rounded}
+    if call == "malloc":
+        arguments["size"] = size
+    if call == "free" or moment == "postprocess":
+        arguments["mem_ptr"] = ptr
+        if call != "alloc":
+            arguments["pmem_id"] = memory
+    hooks = memory_hook.get_memory_hooks().values()
+    return [partial(getattr(hook, event), **arguments) for hook in hooks]
+
+
+_native.cupy_link(
+    backend_stream.__pyx_capi__["get_current_stream_ptr"],
+    memory_hook.__pyx_capi__["_has_memory_hooks"],
     cupy.cuda.get_current_stream,
     cupy.cuda.UnownedMemory,
     cupy.cuda.MemoryPointer,
+    _own.get_limit,
     gc.collect,
     _out_of_memory,
+    _list_hooks,
 )
+_ours = _Pool()
 
 
 def install() -> None:
-    if cupy.cuda.get_allocator() is _allocator:
+    if cupy.cuda.get_allocator() is _native.cupy_allocate:
         return
-    cupy.cuda.set_allocator(_allocator)
+    cupy.cuda.set_allocator(_native.cupy_allocate)
+    cupy._default_memory_pool = _ours
     try:
         cupy.cuda.driver.ctxGetCurrent()
     except cupy.cuda.driver.CUDADriverError:
         return  # To ask CuPy's pool would start CUDA, after which a program cannot fork.
-    own = cupy.get_default_memory_pool()
-    own.free_all_blocks()
-    if own.used_bytes():
+    _own.free_all_blocks()
+    if _own.used_bytes():
         warnings.warn(
-            f"use_in_cupy comes too late for {own.used_bytes():,} bytes, which stay in CuPy's pool",
+            f"use_in_cupy comes too late for {_own.used_bytes():,} bytes, "
+            "which stay in CuPy's pool",
             RuntimeWarning,
             stacklevel=3,
         )

@@ -1,58 +1,117 @@
-"""PyTorch's side. The allocator itself is native/torch.cpp."""
+"""PyTorch's side. The allocator itself is in native/torch."""
 
 import os
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.cuda import _gpu_trace
 
-from weir import _native, _pool
-
-_COUNTERS = ["num_alloc_retries", "num_ooms", "num_sync_all_streams"]
-_COUNTERS += ["num_device_alloc", "num_device_free"]
-
-
-def _stat(current: int = 0, peak: int = 0) -> dict[str, int]:
-    return {"current": current, "peak": peak, "allocated": 0, "freed": 0}
-
-
-def _memory_stats(device: int) -> dict[str, Any]:
-    """The pool's counts in the shape of torch.cuda.memory_stats. What weir does not count is 0."""
-    found = _pool.stats(device)
-    live = (found.live_bytes, found.peak_live_bytes)
-    arrays: dict[str, tuple[int, ...]] = {
-        **dict.fromkeys(["allocated_bytes", "active_bytes", "requested_bytes"], live),
-        **dict.fromkeys(["allocation", "active"], (found.live_blocks,)),
-        **dict.fromkeys(["segment", "inactive_split", "inactive_split_bytes"], ()),
-        "reserved_bytes": (found.held_bytes, found.peak_held_bytes),
-    }
-    return {
-        **{
-            name: {"all": _stat(*figures), "small_pool": _stat(), "large_pool": _stat()}
-            for name, figures in arrays.items()
-        },
-        **dict.fromkeys(_COUNTERS, 0),
-        "oversize_allocations": _stat(),
-        "oversize_segments": _stat(),
-        "max_split_size": -1,
-    }
+from weir import _native, _torch_figures, _torch_snapshot
 
 
 @cache
-def install() -> None:
+def _link() -> None:
     if torch.version.cuda is None:
         raise _native.Error(f"PyTorch {torch.__version__} was built without CUDA")
+    _native.torch_link(os.fsencode(Path(torch.__file__).parent / "lib"))
+
+
+def _receive(handle: bytes) -> bytes:
+    _link()
+    _native.torch_receive_tensors()
+    return handle
+
+
+class _Handle(bytes):
+    """Unpickling it lets that process open it, also on PyTorch's own allocator."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _receive, (bytes(self),)
+
+
+def _share(storage: Any) -> tuple[Any, ...]:
+    device, handle, *rest = torch._C.StorageBase._share_cuda_(storage)
+    return device, handle and _Handle(handle), *rest
+
+
+def _trace(ptr: int, is_new: int) -> None:
+    if is_new:
+        _gpu_trace.MemoryAllocationCallbacks.fire_callbacks(ptr)
+    else:
+        _gpu_trace.MemoryDeallocationCallbacks.fire_callbacks(ptr)
+
+
+def _apply_settings(native: Callable[[str], None], text: str) -> None:
+    """With expandable segments, private pools would take their memory past weir."""
+    wants_them = "expandable_segments" in text
+    native(text.rstrip(", ") + ",expandable_segments:False" if wants_them else text)
+
+
+def _apply_earlier_settings(snapshot: Callable[[None], Any], apply: Callable[[str], None]) -> None:
+    """Only a snapshot has the settings. A history would show it, so then the variables serve."""
+    if torch._C._cuda_isHistoryEnabled():
+        text = os.environ.get("PYTORCH_CUDA_ALLOC_CONF") or os.environ.get("PYTORCH_ALLOC_CONF", "")
+    else:
+        text = snapshot(None)["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"]
+    if "expandable_segments" in text:
+        apply(text)
+
+
+def _set_metadata(native: Callable[[str], None], text: str) -> None:
+    native(text)
+    _native.torch_set_metadata(text)
+
+
+def _annotate(native: Callable[[int, str], None], ptr: int, text: str) -> None:
+    if not _native.torch_annotate(ptr, text):
+        native(ptr, text)
+
+
+# These of torch._C pass structs whose layout differs between versions, or settings that PyTorch
+# keeps to itself. So they are wrapped here, and not in C++. No version has them all.
+_SETTERS = [
+    "_accelerator_setAllocatorSettings",
+    "_cuda_cudaCachingAllocator_set_allocator_settings",
+]
+_WRAPPERS: dict[str, Callable[..., Any]] = {
+    "_cuda_memoryStats": _torch_figures.memory_stats,
+    "_accelerator_getDeviceStats": _torch_figures.memory_stats,
+    "_cuda_memorySnapshot": _torch_snapshot.snapshot,
+    "_cuda_setMemoryMetadata": _set_metadata,
+    "_cuda_annotateMemory": _annotate,
+    **dict.fromkeys(_SETTERS, _apply_settings),
+}
+
+
+def _refuse_conflicts() -> None:
     if torch.cuda.is_initialized():
         raise _native.Error(
             "use_in_torch comes too late: PyTorch has started CUDA, and keeps its own allocator; "
             "call it right after the imports"
         )
-    _native.torch_link(os.fsencode(Path(torch.__file__).parent / "lib/libtorch_cuda.so"))
-    allocator = torch.cuda.CUDAPluggableAllocator(
-        _native.__file__, "weir_torch_allocate", "weir_torch_free"
-    )
-    torch.cuda.change_current_allocator(allocator)
-    _native.torch_adopt(allocator.allocator())
-    # In C++ these return a large struct, whose layout no symbol's name would vouch for.
-    torch._C._cuda_memoryStats = torch._C._accelerator_getDeviceStats = _memory_stats
+    if (backend := torch.cuda.get_allocator_backend()) != "native":
+        raise _native.Error(
+            f"PyTorch has been given another allocator, {backend}, by `backend` in its allocator "
+            "settings or by change_current_allocator; drop that, or use_in_torch"
+        )
+    if os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING", "0") != "0":
+        raise _native.Error(
+            "PYTORCH_NO_CUDA_MEMORY_CACHING asks for no pool at all; unset it, or drop use_in_torch"
+        )
+
+
+@cache
+def install() -> None:
+    _link()
+    _refuse_conflicts()
+    _native.torch_take_over(_trace)
+    native_snapshot = torch._C._cuda_memorySnapshot
+    for name, wrapper in _WRAPPERS.items():
+        if hasattr(torch._C, name):
+            setattr(torch._C, name, partial(wrapper, getattr(torch._C, name)))
+    torch.UntypedStorage._share_cuda_ = _share
+    apply = next(getattr(torch._C, name) for name in _SETTERS if hasattr(torch._C, name))
+    torch.cuda._lazy_call(partial(_apply_earlier_settings, native_snapshot, apply))

@@ -27,7 +27,9 @@ class ScriptTest(ProgramTest):
     def run_script(self, text, *arguments, **environment):
         script = self.folder / "script.py"
         script.write_text(PRELUDE + inspect.cleandoc(self.setup) + "\n" + textwrap.dedent(text))
+        preloaded = environment.pop("LD_PRELOAD", None)
         environment |= python_setting(*environment.pop("path", []))
+        environment["LD_PRELOAD"] = " ".join(filter(None, [environment["LD_PRELOAD"], preloaded]))
         return self.assert_exits(
             run(sys.executable, script, self.folder, *arguments, **environment)
         )

@@ -30,17 +30,15 @@ class Torch(ScriptTest):
             torch.cuda.reset_peak_memory_stats()
             torch.cuda.reset_accumulated_memory_stats()
             assert torch.cuda.max_memory_allocated() == 0
-            with expect.assertRaisesRegex(torch.OutOfMemoryError, "weir: the pool has no room"):
+            with expect.assertRaisesRegex(torch.OutOfMemoryError, "4096.00 GiB.*GPU 0.*is free"):
                 torch.empty(1 << 40, device="cuda")
             torch.cuda.set_per_process_memory_fraction(0.125)
             assert torch.cuda.get_per_process_memory_fraction() == 0.125
-            with expect.assertRaisesRegex(torch.OutOfMemoryError, "max_bytes"):
+            with expect.assertRaisesRegex(torch.OutOfMemoryError, "allowed"):
                 torch.empty(torch.cuda.mem_get_info()[1] // 4, dtype=torch.uint8, device="cuda")
             assert torch.ones(10, device="cuda").clone().sum() == 10
             torch.accelerator.empty_cache()
             assert weir.stats().held_bytes == 0
-            expect.assertRaisesRegex(RuntimeError, "not yet support", torch.cuda.memory_snapshot)
-            expect.assertRaisesRegex(RuntimeError, "not yet support", torch.cuda.MemPool)
         """)
 
     def test_record_stream(self):
@@ -107,6 +105,39 @@ class Torch(ScriptTest):
             sample = x.detach().clone().requires_grad_()
             graphed = torch.cuda.make_graphed_callables(layer, (sample,))
             assert torch.equal(torch.autograd.grad(graphed(x).sum(), x)[0], eager)
+        """)
+
+    def test_a_replay_overwrites_nothing_after_another_graph_of_its_pool_is_gone(self):
+        self.run_script("""
+            x, pool = torch.ones(32 * MIB, device="cuda"), torch.cuda.graph_pool_handle()
+            first, second = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
+            with torch.cuda.graph(first, pool=pool):
+                scratch = x * 2
+            with torch.cuda.graph(second, pool=pool):
+                total = torch.mul(x, 7, out=scratch).max()
+            del scratch, first
+            torch.cuda.synchronize()
+            torch.cuda.empty_cache()
+            others = [torch.zeros_like(x) for _ in range(8)]
+            second.replay()
+            assert total.item() == 7 and not any(other.any() for other in others)
+        """)
+
+    def test_graph_trees(self):
+        self.run_script("""
+            from torch._dynamo.utils import counters
+            def branches(x):
+                y = x.sin() * 2
+                return y + 1 if y.sum() > 0 else y.cos()
+            compiled = torch.compile(branches, mode="reduce-overhead")
+            for value in [1.0, 1.0, 1.0, -1.0, 1.0, -1.0, -1.0] * 2:
+                x = torch.full([MIB], value, device="cuda", requires_grad=True)
+                torch.compiler.cudagraph_mark_step_begin()
+                (found,) = torch.autograd.grad(compiled(x).sum(), x)
+                assert torch.allclose(found, torch.autograd.grad(branches(x).sum(), x)[0])
+            assert not counters["inductor"]["cudagraph_skips"]
+            assert any(s["segment_pool_id"] != (0, 0) for s in torch.cuda.memory_snapshot())
+            assert torch.cuda.memory_reserved() == weir.stats().held_bytes
         """)
 
     def test_cudnn_benchmark_mode_and_the_compiler(self):
@@ -212,6 +243,52 @@ class Together(ScriptTest):
             assert weir.stats().held_bytes == 0
             with torch.cuda.stream(torch.cuda.Stream()), cupy.cuda.Stream():
                 kept = [torch.ones(9, device="cuda"), cupy.ones(9), cuda.device_array(9)]
+        """)
+
+    def test_each_library_has_its_own_figures_and_limit(self):
+        self.run_script(
+            """
+            from cupy.cuda.memory_hooks import LineProfileHook
+            use_everywhere()
+            pool, t = cupy.get_default_memory_pool(), torch.ones(MIB, device="cuda")
+            with LineProfileHook() as hook:
+                a = cupy.ones(64 * MIB, "f4")
+            assert hook._root.used_bytes == pool.used_bytes() == pool.total_bytes() == 256 * MIB
+            assert torch.cuda.memory_allocated() == torch.cuda.memory_reserved() == 4 * MIB
+            assert pool.get_limit() == 300 * MIB
+            expect.assertRaises(cupy.cuda.memory.OutOfMemoryError, cupy.empty, 64 * MIB, "f4")
+            torch.empty(256 * MIB, device="cuda")
+            del a
+            pool.free_all_blocks()
+            assert weir.stats().held_bytes == 4 * MIB
+            with weir.region("all"):
+                kept = [torch.empty(128, device="cuda"), cupy.empty(64), cuda.device_array(64)]
+            assert weir.stats(region="all").live_bytes == 3 * 512
+        """,
+            CUPY_GPU_MEMORY_LIMIT=str(300 << 20),
+        )
+
+    def test_numbas_handles_bare_contexts_and_close(self):
+        self.run_script("""
+            from numba.cuda.cudadrv import driver
+            def read(handle, pipe):
+                with handle as theirs:
+                    pipe.send(theirs.copy_to_host().tolist())
+
+            if __name__ == "__main__":
+                weir.use_in_numba()
+                kept = cuda.to_device(numpy.arange(100))
+                ours, theirs = multiprocessing.Pipe()
+                child = multiprocessing.get_context("spawn").Process(
+                    target=read, args=(kept[10:13].get_ipc_handle(), theirs))
+                child.start()
+                child.join()
+                assert child.exitcode == 0 and ours.recv() == [10, 11, 12]
+                driver.Context(driver.binding.CUdevice(0), cuda.current_context().handle)
+                cuda.close()
+                assert weir.stats().held_bytes == 0
+                del kept
+                assert cuda.to_device(numpy.arange(3)).copy_to_host().sum() == 3
         """)
 
     def test_calls_that_come_too_late(self):

@@ -1,12 +1,10 @@
 """The package's own calls, on the host back end, with a mock in CuPy's place."""
 
 import csv
-import importlib.util
-import re
 from pathlib import Path
 
-from programs import BUILD, main, run
-from scripts import ScriptTest, needs
+from programs import main
+from scripts import ScriptTest
 
 HERE = Path(__file__).parent
 
@@ -14,6 +12,7 @@ HERE = Path(__file__).parent
 class Package(ScriptTest):
     setup = """
         import cupy
+        own_pool = cupy.get_default_memory_pool()
         weir.use_in_cupy()
     """
 
@@ -36,6 +35,79 @@ class Package(ScriptTest):
             weir.trim()
             weir.reset_peaks()
             assert weir.stats()[:4] == (0, 0, 0, 0)
+        """)
+
+    def test_cupys_pool_has_its_own_figures_and_limit(self):
+        self.run_script("""
+            pool = cupy.get_default_memory_pool()
+            other = weir._native.alloc_sync(0, 100 * MIB)
+            a = cupy.Array(10 * MIB + 1)
+            assert pool.used_bytes() == 10 * MIB + 512 and pool.total_bytes() == 12 * MIB
+            pool.set_limit(size=64 * MIB)
+            weir.set_limit(1024 * MIB)
+            assert pool.get_limit() == 64 * MIB
+            with expect.assertRaisesRegex(cupy.OutOfMemoryError, "60.00 MiB.*64.00 MiB allowed"):
+                cupy.Array(60 * MIB)
+            exact = [cupy.Array(size) for size in [512, 100 << 10, 54 * MIB - (101 << 10)]]
+            assert pool.used_bytes() == 64 * MIB
+            expect.assertRaises(cupy.OutOfMemoryError, cupy.Array, 1)
+            del a, exact
+            assert pool.used_bytes() == 0 < pool.n_free_blocks()
+            assert pool.free_bytes() == pool.total_bytes() >= 64 * MIB
+            pool.free_all_blocks()
+            assert pool.total_bytes() == 0 and weir.stats().held_bytes == 100 * MIB
+            own_pool.set_limit(size=MIB)  # Through a reference from before use_in_cupy.
+            expect.assertRaises(cupy.OutOfMemoryError, cupy.Array, 2 * MIB)
+            own_pool.set_limit(size=0)
+            cupy.Array(200 * MIB)
+        """)
+
+    def test_cupys_memory_hooks(self):
+        self.run_script("""
+            seen = []
+            class Hook:
+                def __getattr__(self, event):
+                    return lambda **arguments: seen.append((event, arguments))
+            cupy.hooks["one"] = Hook()
+            a = cupy.Array(1000)
+            sizes = {"device_id": 0, "mem_size": 1024}
+            block = {**sizes, "mem_ptr": a.data.ptr, "pmem_id": id(a.data.mem)}
+            del a
+            assert seen == [
+                ("malloc_preprocess", {**sizes, "size": 1000}),
+                ("alloc_preprocess", sizes),
+                ("alloc_postprocess", {**sizes, "mem_ptr": block["mem_ptr"]}),
+                ("malloc_postprocess", {**block, "size": 1000}),
+                ("free_preprocess", block),
+                ("free_postprocess", block),
+            ], seen
+            expect.assertRaises(cupy.OutOfMemoryError, cupy.Array, 1 << 50)
+            assert seen[-1][0] == "malloc_postprocess" and seen[-1][1]["mem_ptr"] == 0
+        """)
+
+    def test_regions(self):
+        self.run_script("""
+            with weir.region("weights"):
+                a = cupy.Array(3 * MIB)
+                with weir.region("cache"):
+                    b = cupy.Array(512)
+                elsewhere = []
+                thread = threading.Thread(target=lambda: elsewhere.append(cupy.Array(1024)))
+                thread.start(), thread.join()
+                c = cupy.Array(MIB)
+            assert [weir.stats(region=name).live_bytes for name in ["weights", "cache", None]] == [
+                4 * MIB, 512, 4 * MIB + 1536]
+            cupy.view(a)[0] = 5
+            assert cupy.view(imported := weir.share(a).open())[0] == 5
+            weir.set_limit(8 * MIB, region="weights")
+            with weir.region("weights"), expect.assertRaisesRegex(MemoryError, '"weights"'):
+                cupy.Array(5 * MIB)
+            del a, c, imported
+            weir.trim(region="weights")
+            assert weir.stats(region="weights").held_bytes == 0 < weir.stats().held_bytes
+            expect.assertRaisesRegex(ValueError, "no region 'x'", weir.stats, region="x")
+            expect.assertRaisesRegex(ValueError, "255", weir.region, "x" * 256)
+            expect.assertRaises(TypeError, weir.region, 7)
         """)
 
     def test_garbage_is_collected_before_memory_runs_out(self):
@@ -76,7 +148,7 @@ class Package(ScriptTest):
             expect.assertRaisesRegex(weir.Error, "too late.*undo", weir.set_resource, "cuda")
             cupy.Array(1)
             expect.assertRaisesRegex(weir.Error, "too late", weir.log_to, sys.argv[1] + "/a.csv")
-            cupy.cuda.allocator, cupy.cuda.used_bytes = None, 4096
+            cupy.cuda.allocator, own_pool.used = None, 4096
             expect.assertWarnsRegex(RuntimeWarning, "too late for 4,096", weir.use_in_cupy)
         """)
         self.assertFalse((self.folder / "a.csv").exists())
@@ -125,6 +197,59 @@ class Package(ScriptTest):
             cupy.Array(8 * MIB)
         """)
 
+    def test_an_importer_gives_kept_pages_back(self):
+        self.run_script("""
+            import os, signal
+            child = subprocess.Popen(
+                [sys.executable, "-uc", '''if True:
+                    import cupy, pickle, sys
+                    while message := pickle.load(sys.stdin.buffer):
+                        print(cupy.view(imported := message.open())[-1])
+                        del imported
+                        print()'''],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+            def send(value):
+                a = cupy.Array(20 * MIB)
+                cupy.view(a)[-1] = value
+                pickle.dump(weir.share(a), child.stdin)
+                assert int(child.stdout.readline()) == value and child.stdout.readline()
+            def is_mapped():
+                with open(f"/proc/{child.pid}/maps") as maps:
+                    return "memfd:weir" in maps.read()
+            send(1)
+            assert is_mapped()
+            weir.trim()
+            assert not is_mapped()
+            send(2)
+            os.kill(child.pid, signal.SIGSTOP)  # It does not hold up the exporter for long.
+            weir.trim()
+            assert weir.stats().held_bytes == 0
+            os.kill(child.pid, signal.SIGCONT)
+            send(3)
+            pickle.dump(None, child.stdin)
+            assert child.wait() == 0
+        """)
+
+    def test_kept_pages_go_when_their_exporter_dies(self):
+        self.run_script("""
+            import time
+            child = subprocess.Popen(
+                [sys.executable, "-uc", '''if True:
+                    import cupy, pickle, sys, weir
+                    weir.use_in_cupy()
+                    pickle.dump(weir.share(a := cupy.Array(100)), sys.stdout.buffer)
+                    input()'''],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            def is_mapped():
+                with open("/proc/self/maps") as maps:
+                    return "memfd:weir" in maps.read()
+            pickle.load(child.stdout).open()
+            assert is_mapped()
+            child.kill()
+            while is_mapped():
+                time.sleep(0.01)
+        """)
+
     def test_an_import_outlives_its_exporter(self):
         self.run_script("""
             child = subprocess.Popen(
@@ -153,18 +278,6 @@ class Package(ScriptTest):
             first = imported.__cuda_array_interface__["data"][0]
             assert cupy.ctypes.c_ubyte.from_address(first - 40).value == 3
         """)
-
-
-@needs("torch")
-class TorchAbi(ScriptTest):
-    def test_pytorch_has_every_name_that_the_shim_looks_for(self):
-        torch = Path(importlib.util.find_spec("torch").origin).parent
-        libraries = [torch / f"lib/lib{name}.so" for name in ("c10", "c10_cuda", "torch_cuda")]
-        exported = set(run("nm", "-D", "--defined-only", "-j", *libraries).stdout.split())
-        (module,) = (BUILD / "python/weir").glob("_native*.so")
-        wanted = set(re.findall(r"_Z\w*(?:3c10|5torch4cuda)\w+", run("strings", module).stdout))
-        self.assertGreaterEqual(len(wanted), 20)
-        self.assertEqual(wanted - exported, set())
 
 
 main()

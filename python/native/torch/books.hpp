@@ -1,0 +1,85 @@
+/** Each live tensor's block, and the counts and history that PyTorch's own allocator would keep. */
+#ifndef WEIR_PYTHON_TORCH_BOOKS_HPP
+#define WEIR_PYTHON_TORCH_BOOKS_HPP
+
+#include <array>
+#include <optional>
+
+#include "python/native/accounts.h"
+#include "python/native/torch/link.hpp"
+
+namespace shim {
+
+struct block {
+    account_block memory; /**< It has no resource if PyTorch cut it from a private pool. */
+    size_t requested_bytes;
+    weir_stream stream;
+    device_index device;
+    bool is_stream_lasting; /**< PyTorch never destroys its own streams. Others' may go. */
+    context stack;
+    std::shared_ptr<const std::string> ipc_handle;
+};
+
+inline bool is_private(const block &b) {
+    return !b.memory.resource;
+}
+
+struct count {
+    size_t current, peak, allocated, freed;
+};
+
+/** Blocks, their bytes and the bytes asked for; each for all blocks, the small and the large. */
+using counts = std::array<std::array<count, 3>, 3>;
+
+struct event {
+    const char *action; /**< As a snapshot names it. */
+    void *ptr;
+    size_t bytes;
+    weir_stream stream;
+    int64_t microseconds;
+    context stack;
+    std::shared_ptr<const std::string> metadata;
+};
+
+struct history_options {
+    bool enabled = false;
+    context (*gather)() = nullptr;
+    stacks level = stacks::never;
+    size_t most_events = 1;
+    std::vector<std::string> skipped_actions;
+};
+
+/* Each of these takes the books' lock, under which nothing of PyTorch's or weir's is called. */
+
+/** Counts a new block, and tells the profiler. */
+void add_block(block b);
+/** The same for a free. It passes over a block of the other kind. */
+std::optional<block> remove_block(void *ptr, bool of_private_pool);
+std::optional<block> find_block(void *ptr);
+void keep_ipc_handle(void *ptr, const std::string &handle);
+
+/** The stack of this call, if the history wants one for that. It may take the interpreter's lock.
+ */
+context gather_stack(stacks level);
+
+void set_history(history_options options, bool clear);
+/** For this thread's events from now on. */
+void set_metadata(const std::string &text);
+/** Adds an event with that text for a block. False if it is none of weir's. */
+bool annotate(void *ptr, const std::string &text);
+
+counts read_counts(device_index device);
+void reset_peaks(device_index device);
+void reset_totals(device_index device);
+
+struct books_copy {
+    std::vector<block> blocks; /**< But for those of private pools, which PyTorch lists itself. */
+    std::vector<event> events;
+    size_t most_events;
+};
+
+books_copy copy_books(device_index device, bool with_events);
+
+} // namespace shim
+
+#endif

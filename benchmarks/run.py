@@ -50,7 +50,16 @@ SHAPES = {
         "streams-10k",
     ],
 }
-PARTS = ["allocators", "shapes", "stacks", "room", "algorithms", "processes", "frameworks"]
+PARTS = [
+    "allocators",
+    "shapes",
+    "stacks",
+    "room",
+    "algorithms",
+    "processes",
+    "frameworks",
+    "passing",
+]
 FRAMEWORK_PACKAGES = ["cupy", "numba", "rmm", "torch", "torchvision", "transformers"]
 ROOM_FACTORS = [1.01, 1.02]
 STARTS = 7
@@ -164,18 +173,28 @@ def compare_processes(options: argparse.Namespace, report: Record) -> None:
     tables.print_processes(report["processes"])
 
 
+def python_path(options: argparse.Namespace) -> dict[str, str]:
+    return {"PYTHONPATH": os.pathsep.join([str(options.build / "python"), *sys.path[1:]])}
+
+
 def compare_frameworks(options: argparse.Namespace, report: Record) -> None:
     missing = [name for name in FRAMEWORK_PACKAGES if not folder_of(name)]
     if missing:
         report["skipped"] += missing
         return
     command = [sys.executable, str(ROOT / "benchmarks/frameworks/compare.py"), str(options.build)]
-    path = os.pathsep.join([str(options.build / "python"), *sys.path[1:]])
-    found = records(command, {"PYTHONPATH": path}, 3 * PATIENT_SECONDS)
+    found = records(command, python_path(options), 3 * PATIENT_SECONDS)
     report["programs"] = [row for row in found if "name" in row]
     report["hooks"] = next((row["hooks"] for row in found if "hooks" in row), {})
     tables.print_programs(report["programs"])
     tables.print_hooks(report["hooks"])
+
+
+def compare_passing(options: argparse.Namespace, report: Record) -> None:
+    command = [sys.executable, str(ROOT / "benchmarks/frameworks/passing.py")]
+    found = records(command, python_path(options), PATIENT_SECONDS) if folder_of("torch") else []
+    report["passing"] = {row["allocator"]: row["ms"] for row in found}
+    tables.print_passing(report["passing"])
 
 
 def main() -> None:
@@ -201,6 +220,8 @@ def main() -> None:
         compare_processes(options, report)
     if "frameworks" in parts:
         compare_frameworks(options, report)
+    if "passing" in parts:
+        compare_passing(options, report)
     if report["skipped"]:
         print("\nSkipped, because not installed: " + ", ".join(report["skipped"]))
     path = options.json or options.build / "benchmarks.json"

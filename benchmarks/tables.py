@@ -164,6 +164,16 @@ def print_hooks(found: dict[str, dict[str, list[float]]]) -> None:
     print_table("Nanoseconds for an allocation and its free", heading, rows)
 
 
+def print_passing(found: dict[str, dict[str, list[float]]]) -> None:
+    rows = [
+        [load, allocator, f"{ms[0]:.2f}", f"{statistics.median(ms[1:]):.2f}"]
+        for allocator, loads in found.items()
+        for load, ms in loads.items()
+    ]
+    heading = ["tensors", "allocator", "first pass", "later passes"]
+    print_table("Milliseconds to pass tensors to another process", heading, sorted(rows))
+
+
 def print_processes(found: list[Record]) -> None:
     rows = [
         [

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cupy
 import torch
 import torchvision
-from transformers import GPT2Config, GPT2LMHeadModel
+from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
 
 Steps = Iterator[float]
 
@@ -56,6 +56,34 @@ def inference_4_streams() -> Steps:
         yield torch.stack(totals).sum().item()
 
 
+def llama_generate() -> Steps:
+    """With a static cache, transformers compiles the decoding step into CUDA graphs."""
+    config = LlamaConfig(
+        hidden_size=1024, intermediate_size=2816, num_hidden_layers=4, num_attention_heads=16
+    )
+    with torch.device("cuda"):
+        model = LlamaForCausalLM(config).to(torch.bfloat16).eval()
+    options = {"min_new_tokens": 32, "max_new_tokens": 32, "cache_implementation": "static"}
+    for length in cycle([384, 100, 250]):
+        prompts = torch.randint(3, 32000, (16, length), device="cuda")
+        yield model.generate(prompts, do_sample=False, pad_token_id=0, **options).sum().item()
+
+
+def serving_by_graphs() -> Steps:
+    """One graph for each batch size, all in one pool."""
+    model = torchvision.models.mobilenet_v3_large().cuda().eval().requires_grad_(False)
+    images, pool = torch.randn(80, 3, 224, 224, device="cuda"), torch.cuda.graph_pool_handle()
+    captured = []
+    for batch in range(80, 0, -4):
+        model(images[:batch])
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, pool=pool):
+            captured.append((graph, model(images[:batch]).mean()))
+    for graph, result in cycle(captured):
+        graph.replay()
+        yield result.item()
+
+
 def analyse(rows: int) -> float:
     """Sorts, groups and filters a table."""
     keys = cupy.random.randint(0, 100_000, rows)
@@ -91,6 +119,8 @@ PROGRAMS = {
     "resnet50_train": Program(resnet50_train, 3, ("torch",)),
     "gpt2_train": Program(gpt2_train, 12, ("torch",)),
     "inference_4_streams": Program(inference_4_streams, 6, ("torch",)),
+    "llama_generate": Program(llama_generate, 3, ("torch",)),
+    "serving_by_graphs": Program(serving_by_graphs, 20, ("torch",)),
     "cupy_analytics": Program(cupy_analytics, 8, ("cupy",)),
     "torch_and_cupy": Program(torch_and_cupy, 8, ("torch", "cupy")),
 }

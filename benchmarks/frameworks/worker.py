@@ -38,6 +38,8 @@ class Worker:
 
     def memory(self) -> dict[str, int]:
         """Peaks. CuPy's pool gives nothing back while there is room, so its total is its peak."""
+        if self.allocator == "weir":
+            return {"held": weir.stats().peak_held_bytes, "live": weir.stats().peak_live_bytes}
         own = cupy.get_default_memory_pool().total_bytes()
         held = torch.cuda.max_memory_reserved() + own
         self.cupy_share = own / held
@@ -45,13 +47,17 @@ class Worker:
 
     def fits(self, room: int) -> bool:
         self.steps = iter(())
+        torch.compiler.reset()
         gc.collect()
         torch._C._cuda_clearCublasWorkspaces()
         torch.cuda.empty_cache()
         cupy.get_default_memory_pool().free_all_blocks()
-        cupy.get_default_memory_pool().set_limit(int(room * self.cupy_share))
-        total = torch.cuda.mem_get_info()[1]
-        torch.cuda.set_per_process_memory_fraction(room * (1 - self.cupy_share) / total)
+        if self.allocator == "weir":
+            weir.set_limit(room)
+        else:
+            cupy.get_default_memory_pool().set_limit(int(room * self.cupy_share))
+            total = torch.cuda.mem_get_info()[1]
+            torch.cuda.set_per_process_memory_fraction(room * (1 - self.cupy_share) / total)
         try:
             list(islice(programs.start(self.name), self.period + 1))
         except (MemoryError, torch.OutOfMemoryError):

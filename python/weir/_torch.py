@@ -12,7 +12,6 @@ from torch.cuda import _gpu_trace
 from weir import _native, _torch_figures, _torch_snapshot
 
 
-@cache
 def _link() -> None:
     if torch.version.cuda is None:
         raise _native.Error(f"PyTorch {torch.__version__} was built without CUDA")

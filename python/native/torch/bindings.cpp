@@ -73,8 +73,11 @@ template <class Items, class Convert> PyObject *list_of(const Items &items, Conv
 FUNCTION(torch_link) {
     const char *folder = nullptr;
     PARSE("y", &folder);
-    CALL(link(std::string(folder)));
-    Py_RETURN_NONE;
+    /* The interpreter's lock stays held: a second link would take our methods for PyTorch's own. */
+    static bool is_linked;
+    const weir_status status = is_linked ? WEIR_OK : link(std::string(folder));
+    is_linked = status == WEIR_OK;
+    return is_linked ? Py_NewRef(Py_None) : native_raise(status);
 }
 
 FUNCTION(torch_receive_tensors) {

@@ -1,5 +1,6 @@
 """Adds ordinary tensors to PyTorch's memory snapshot, which has only its private pools."""
 
+import bisect
 import heapq
 from collections.abc import Callable, Iterable
 from operator import itemgetter
@@ -87,9 +88,8 @@ def _joined(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     return joined
 
 
-def _unmappings(events: list[Record], segments: list[Record]) -> list[Record]:
-    """The viewer undoes the history from its end, and needs a segment under each block. So memory
-    that tensors have used, and that PyTorch no longer has, is shown as unmapped at the end."""
+def _lost_ranges(events: list[Record], segments: list[Record]) -> list[tuple[int, int]]:
+    """The memory that tensors have used, and that PyTorch no longer has, in order."""
     kept = _joined((s["address"], s["address"] + s["total_size"]) for s in segments)[::-1]
     gone = []
     for start, end in _joined({(e["addr"], e["addr"] + e["size"]) for e in events}):
@@ -100,8 +100,29 @@ def _unmappings(events: list[Record], segments: list[Record]) -> list[Record]:
                 break
             kept.pop()
         gone.append((start, end))
-    time = events[-1]["time_us"] if events else 0
-    return [_event("segment_unmap", a, b - a, 0, time, [], "") for a, b in gone if a < b]
+    return [(start, end) for start, end in gone if start < end]
+
+
+def _with_unmappings(recorded: list[Record], segments: list[Record]) -> list[Record]:
+    """The viewer undoes the history from its end, and needs a segment under each block. So lost
+    memory is shown as unmapped by the first trim after its last use, or else at the end."""
+    uses = {i: event for i, event in enumerate(recorded) if event["action"] != "trim"}
+    trims = [i for i in range(len(recorded)) if i not in uses]
+    lost = _lost_ranges(list(uses.values()), segments)
+    starts, ends = [start for start, _ in lost], [end for _, end in lost]
+    last_use = {}
+    for i, event in uses.items():
+        first = bisect.bisect_right(ends, event["addr"])
+        for k in range(first, bisect.bisect_left(starts, event["addr"] + event["size"])):
+            last_use[k] = i
+    placed = list(uses.items())
+    at_end = _event("", 0, 0, 0, recorded[-1]["time_us"], [], "")
+    for k, (start, end) in enumerate(lost):
+        later = trims[bisect.bisect_left(trims, last_use[k]) :]
+        place, cause = (later[0], recorded[later[0]]) if later else (len(recorded), at_end)
+        event = {**cause, "action": "segment_unmap", "addr": start, "size": end - start}
+        placed.append((place, event))
+    return [event for _, event in sorted(placed, key=itemgetter(0))]
 
 
 def snapshot(native: Callable[[Any], Record], choice: tuple[int, ...] | None) -> Record:
@@ -114,10 +135,9 @@ def snapshot(native: Callable[[Any], Record], choice: tuple[int, ...] | None) ->
         live, recorded, most_events = _native.torch_books(device, with_events)
         found["segments"] += _segments(device, live)
         if recorded:
-            events = [_event(*event) for event in recorded]
+            on_device = [s for s in found["segments"] if s["device"] == device]
+            events = _with_unmappings([_event(*event) for event in recorded], on_device)
             trace = found["device_traces"][device]
             trace[:] = list(heapq.merge(events, trace, key=itemgetter("time_us")))[-most_events:]
-            on_device = [s for s in found["segments"] if s["device"] == device]
-            trace += _unmappings(events[-most_events:], on_device)
     found["segments"].sort(key=itemgetter("device", "address"))
     return found

@@ -120,6 +120,8 @@ class Allocator(ScriptTest):
             for view in [_memory_viz.segsum, _memory_viz.trace, _memory_viz.trace_plot]:
                 assert view(snapshot)
             show(len(pool.snapshot()))
+            gone = [e for e in events if e["action"] in ("segment_free", "segment_unmap")]
+            show(sum(e["size"] for e in gone), {e["frames"][0]["name"]: where(e) for e in gone})
             cuda.memory._record_memory_history(max_entries=5, clear_history=True)
             for _ in range(9):
                 new(512)

@@ -177,6 +177,7 @@ void empty_cache(allocator *object, pool_id id) {
             check(id == pool_id() ? WEIR_OK : weir_get_stats(resource, &stats));
             check(weir_trim(resource, stats.held_bytes - std::min(stats.held_bytes, freed)));
             account_read(account_on(device));
+            note_trim(device);
         }
     }
 }

@@ -147,6 +147,16 @@ bool annotate(void *ptr, const std::string &text) {
     return b && !is_private(*b);
 }
 
+void note_trim(device_index device) {
+    const context stack = gather_stack(stacks::frees);
+    const block none = {
+        {nullptr, 0, pools_taken(device), false}, 0, nullptr, device, false, {}, {}};
+    const std::scoped_lock locked(books().lock);
+    if (books().history.enabled) {
+        record("trim", none, stack, thread_metadata);
+    }
+}
+
 counts read_counts(device_index device) {
     const std::scoped_lock locked(books().lock);
     return books().totals[index_of(device)];

@@ -67,6 +67,8 @@ void set_history(history_options options, bool clear);
 void set_metadata(const std::string &text);
 /** Adds an event with that text for a block. False if it is none of weir's. */
 bool annotate(void *ptr, const std::string &text);
+/** Adds an event "trim", which a snapshot turns into those of the memory that went then. */
+void note_trim(device_index device);
 
 counts read_counts(device_index device);
 void reset_peaks(device_index device);

@@ -20,12 +20,12 @@ struct contact {
     int socket;
     pid_t peer;
     pthread_mutex_t turn;
-    int recalls;       /* The second socket. */
-    pthread_t watcher; /* Answers recalls, and notices the exporter's end. */
+    int recalls;        /* The second socket. */
+    pthread_t returner; /* Answers recalls. */
     mapping_table mappings;
-    pthread_mutex_t board_lock; /* Guards the next two. Taken before `turn`. */
+    pthread_mutex_t board_lock; /* Guards the board. Taken before `turn`. */
     board *board;               /* NULL until an import has to wait. */
-    bool has_ended;
+    pthread_t watcher;          /* Runs for as long as there is a board. */
     atomic_bool closing;
     /* A late answer would pass for the next question's. The socket stays open all the same, since
      * its end would give up the blocks that are still imported. */
@@ -72,6 +72,8 @@ static weir_status send_second_socket(contact *c) {
 static void destroy(contact *c) {
     int recalls = c->recalls;
     if (c->board) {
+        shutdown(c->socket, SHUT_RDWR);
+        pthread_join(c->watcher, NULL);
         weir_board_close(c->board);
     }
     weir_wire_close(c->socket);
@@ -99,35 +101,17 @@ static bool unlist_if_unused(contact *c, size_t dropped) {
     return is_last;
 }
 
-static void note_the_end(contact *c) {
-    pthread_mutex_lock(&c->board_lock);
-    c->has_ended = true;
-    if (c->board && !c->closing) {
-        weir_board_abandon(c->board);
-    }
-    pthread_mutex_unlock(&c->board_lock);
-}
-
-static void *watch(void *argument) {
+static void *answer_recalls(void *argument) {
     contact *c = argument;
-    struct pollfd sockets[] = {{.fd = c->socket, .events = POLLRDHUP},
-                               {.fd = c->recalls, .events = POLLIN}};
-    for (bool has_ended = false; !has_ended;) {
-        if (poll(sockets, 2, -1) <= 0) {
-            continue;
-        }
+    for (bool is_recall = true; is_recall;) {
         uint64_t id = 0;
-        has_ended = sockets[0].revents != 0;
-        if (has_ended) {
-            note_the_end(c); /* First, since CUDA's calls may be stuck behind a stream's wait. */
-        }
+        is_recall = weir_wire_receive(c->recalls, &id, sizeof id, NULL);
         if (process_is_over()) {
             break;
         }
-        if (!has_ended && weir_wire_receive(c->recalls, &id, sizeof id, NULL)) {
+        if (is_recall) {
             weir_mappings_recall(&c->mappings, id);
         } else {
-            sockets[1].fd = -1;
             weir_mappings_stop_keeping(&c->mappings);
         }
         if (unlist_if_unused(c, 0)) {
@@ -135,7 +119,7 @@ static void *watch(void *argument) {
             destroy(c);
             break;
         }
-        if (id) {
+        if (is_recall) {
             weir_wire_send(c->recalls, &id, sizeof id, -1);
         }
     }
@@ -143,8 +127,13 @@ static void *watch(void *argument) {
 }
 
 static weir_status add(uint64_t server, contact **made) {
+    int first = weir_wire_keep_from_children(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+    if (first < 0) {
+        return fail_silent(errno);
+    }
     contact *c = calloc(1, sizeof *c);
     if (!c) {
+        weir_wire_close(first);
         return FAIL_HOST_MEMORY();
     }
     c->server = server;
@@ -152,14 +141,15 @@ static weir_status add(uint64_t server, contact **made) {
     pthread_mutex_init(&c->turn, NULL);
     pthread_mutex_init(&c->board_lock, NULL);
     weir_mappings_init(&c->mappings);
-    c->socket = weir_wire_keep_from_children(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
-    weir_status status = c->socket < 0 ? fail_silent(errno) : dial(c);
+    c->socket = first;
+    weir_status status = dial(c);
     status = status == WEIR_OK ? send_second_socket(c) : status;
-    int error = status == WEIR_OK ? weir_thread_create(&c->watcher, watch, c) : 0;
+    int error = status == WEIR_OK ? weir_thread_create(&c->returner, answer_recalls, c) : 0;
     if (status != WEIR_OK || error) {
         destroy(c);
-        return error ? FAIL(WEIR_IO_ERROR, "weir cannot watch the exporter: %s", strerror(error))
-                     : status;
+        return error
+                   ? FAIL(WEIR_IO_ERROR, "weir cannot listen to the exporter: %s", strerror(error))
+                   : status;
     }
     c->next = contacts;
     *made = contacts = c;
@@ -183,8 +173,8 @@ weir_status weir_contact_get(uint64_t server, contact **found) {
 
 void weir_contact_drop(contact *c) {
     if (unlist_if_unused(c, 1)) {
-        shutdown(c->socket, SHUT_RDWR);
-        pthread_join(c->watcher, NULL);
+        shutdown(c->recalls, SHUT_RDWR);
+        pthread_join(c->returner, NULL);
         destroy(c);
     }
 }
@@ -214,14 +204,30 @@ weir_status weir_contact_ask(contact *c, wire_question question, wire_answer *an
                : WEIR_OK;
 }
 
+/* It has a thread of its own, which makes no CUDA call: one that answers a recall may be stuck
+ * behind the very wait that this ends. */
+static void *watch_for_the_end(void *argument) {
+    contact *c = argument;
+    struct pollfd end = {.fd = c->socket, .events = POLLRDHUP};
+    while (poll(&end, 1, -1) != 1) {
+    }
+    if (!c->closing) {
+        weir_board_abandon(c->board);
+    }
+    return NULL;
+}
+
 static weir_status open_board(contact *c, share_token token) {
     wire_answer answer;
     int descriptor = -1;
     TRY(weir_contact_ask(c, (wire_question){.verb = WIRE_BOARD, .token = token}, &answer,
                          &descriptor));
     TRY(weir_board_open(descriptor, &c->board));
-    if (c->has_ended) {
-        weir_board_abandon(c->board);
+    int error = weir_thread_create(&c->watcher, watch_for_the_end, c);
+    if (error) {
+        weir_board_close(c->board);
+        c->board = NULL;
+        return FAIL(WEIR_IO_ERROR, "weir cannot watch the exporter: %s", strerror(error));
     }
     return WEIR_OK;
 }

@@ -55,6 +55,9 @@ static weir_status verify_stream(weir_stream stream) {
             status = verify(i);
         }
     }
+    if (list_is_empty(&followers)) {
+        weir_stream_verifier = NULL;
+    }
     pthread_mutex_unlock(&lock);
     return status;
 }
@@ -64,8 +67,8 @@ static weir_status follow(import *i, const wire_handle *handle, weir_stream stre
     TRY(weir_driver.identify(stream, &who));
     TRY(weir_contact_follow(i->exporter, handle, i->device, stream));
     i->stream_id = who.id;
-    weir_stream_verifier = verify_stream;
     pthread_mutex_lock(&lock);
+    weir_stream_verifier = verify_stream;
     list_append(&followers, &i->in_followers);
     pthread_mutex_unlock(&lock);
     return WEIR_OK;

@@ -211,7 +211,7 @@ WEIR_INTERNAL weir_status weir_require_plain_stream(weir_stream stream, const ch
 
 /** After a wait for a stream: fails if that stream went on without the work of a dead exporter. */
 WEIR_INTERNAL weir_status weir_stream_verify(weir_stream stream);
-/** Who answers that. The first import that makes a stream wait sets it. */
+/** Who answers that. It is NULL unless an import may be behind its exporter. */
 extern weir_status (*_Atomic weir_stream_verifier)(weir_stream stream);
 
 #endif

@@ -102,6 +102,8 @@ if rmm.found()
   rmm_flags += [cuda_libraries / 'libcudart_static.a']
   program_environment.set('RMM_FLAGS', '"@0@"'.format('" "'.join(rmm_flags)))
 endif
+# Tests in Python: the name, the script, its back ends, and its seconds.
+scripts = []
 foreach name, backends : {
   'command': ['host', 'cuda'],
   'examples': ['host', 'cuda'],
@@ -111,18 +113,7 @@ foreach name, backends : {
   'log_ends': ['host'],
   'manual': ['host', 'cuda'],
 }
-  foreach backend : backends
-    test(
-      name,
-      python,
-      args: [files('test_' + name + '.py'), meson.project_build_root(), backend],
-      env: program_environment,
-      depends: [examples, weir_command, gpu_faults, logged_program, python_package],
-      suite: backend == 'cuda' ? 'gpu' : 'host',
-      is_parallel: backend == 'host',
-      timeout: 300,
-    )
-  endforeach
+  scripts += [[name, files('test_' + name + '.py'), backends, 300]]
 endforeach
 
 subdir('algorithms')
@@ -130,3 +121,18 @@ subdir('cpp')
 subdir('python')
 subdir('resources')
 subdir('tools')
+
+foreach script : scripts
+  foreach backend : script[2]
+    test(
+      script[0],
+      python,
+      args: [script[1], meson.project_build_root(), backend],
+      env: program_environment,
+      depends: [examples, weir_command, gpu_faults, logged_program, python_package],
+      suite: backend == 'cuda' ? 'gpu' : 'host',
+      is_parallel: backend == 'host',
+      timeout: script[3],
+    )
+  endforeach
+endforeach

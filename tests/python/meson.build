@@ -5,29 +5,9 @@ foreach name, backends : {
   'random_programs': ['cuda'],
   'torch_allocator': ['host', 'cuda'],
 }
-  foreach backend : backends
-    test(
-      name,
-      python,
-      args: [files('test_' + name + '.py'), meson.project_build_root(), backend],
-      env: program_environment,
-      depends: [python_package, weir_command],
-      suite: backend == 'cuda' ? 'gpu' : 'host',
-      is_parallel: backend == 'host',
-      timeout: 900,
-    )
-  endforeach
+  scripts += [[name, files('test_' + name + '.py'), backends, 900]]
 endforeach
-
-test(
-  'torch_abi',
-  python,
-  args: [files('check_torch.py'), meson.project_build_root(), 'host'],
-  env: program_environment,
-  depends: python_package,
-  suite: 'host',
-  timeout: 300,
-)
+scripts += [['torch_abi', files('check_torch.py'), ['host'], 300]]
 
 # Tests compile these two for the PyTorch at hand. These targets give the linter their flags.
 static_library('fake_cuda', 'fake_cuda.c', include_directories: public_includes, dependencies: cuda_headers)

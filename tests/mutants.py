@@ -41,6 +41,7 @@ MUTANTS = [
     ("../order/graph.c", "return watch->gone;", "return true;"),
     ("../ipc/board.c", "weir_driver.stream_wait_word(stream, address, ticket.value)", "WEIR_OK"),
     ("backing/backing.c", "weir_loan_recall(u->handle);", ""),
+    ("../ipc/import.c", "TRY(wait_for_users(r->ptr));", ""),
     ("../ipc/import.c", "is_pending ?", "false ?"),
     ("../ipc/import.c", "weir_driver.device_wait(i->device)", "WEIR_OK"),
     ("lane/events.c", "l->frees <= policy->first_frees", "false"),

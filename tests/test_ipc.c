@@ -17,6 +17,20 @@ static void *must_import(weir_ipc_handle handle, weir_stream stream, size_t expe
     return ptr;
 }
 
+/* It runs first: if frees left handles listed, later cases would search freed memory. */
+TEST(a_handle_is_refused_once_its_block_is_freed) {
+    weir_resource *pool = make_pool(GIB);
+    void *p = must_alloc(pool, 100, NULL);
+    weir_ipc_handle handle = must_export(pool, p, 100, NULL);
+    void *q = must_import(handle, NULL, 100);
+    assert_ok(weir_free(pool, p, 100, NULL));
+    assert_fails(weir_ipc_import(&handle, NULL, &p, NULL), WEIR_INVALID_ARGUMENT, "has freed");
+    assert_ok(weir_ipc_close(q));
+    assert_ok(weir_trim(pool, 0));
+    assert_fails(weir_ipc_import(&handle, NULL, &p, NULL), WEIR_INVALID_ARGUMENT, "has freed");
+    weir_release(pool);
+}
+
 TEST(an_importer_follows_the_exporters_work) {
     const size_t sizes[] = {100, 5 * MIB, (70 * MIB) + 12};
     weir_resource *pool = stack_from("statistics pool");
@@ -70,7 +84,6 @@ TEST(a_freed_block_stays_out_of_use_until_each_importer_has_closed) {
     weir_ipc_handle handle = must_export(pool, p, 8 * MIB, NULL);
     void *imports[] = {must_import(handle, NULL, 8 * MIB), must_import(handle, NULL, 8 * MIB)};
     assert_ok(weir_free(pool, p, 8 * MIB, NULL));
-    assert_fails(weir_ipc_import(&handle, NULL, &p, NULL), WEIR_INVALID_ARGUMENT, "has freed");
     for (int i = 0; i < 2; i++) {
         assert_ok(weir_trim(pool, 0));
         assert_fails(weir_alloc(pool, 100, NULL, &p), WEIR_OUT_OF_MEMORY, "no room");
@@ -244,6 +257,7 @@ TEST(bad_input_is_refused) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        RIG_TEST(a_handle_is_refused_once_its_block_is_freed),
         RIG_TEST(an_importer_follows_the_exporters_work),
         RIG_TEST(a_second_export_keeps_the_order_of_the_first),
         RIG_TEST(a_freed_block_stays_out_of_use_until_each_importer_has_closed),

@@ -54,7 +54,7 @@ on_both = [
   'shapes',
   'soak',
 ]
-foreach name : on_both + ['costs', 'epochs', 'failures', 'heap', 'lookups', 'machines', 'threads']
+foreach name : on_both + ['costs', 'epochs', 'exporter_ends', 'failures', 'heap', 'lookups', 'machines', 'threads']
   source = 'test_' + name + '.c'
   test(
     name,

@@ -25,6 +25,7 @@ TESTS = [
     "lifetime",
 ]
 TESTS += ["resources/host_visible", "ipc", "libraries", "shapes", "regions", "machines"]
+TESTS += ["exporter_ends"]
 TIMED_OUT = 124
 
 # A file of the pool, some of its text, and what takes that text's place.
@@ -40,6 +41,14 @@ MUTANTS = [
     ("../order/events.c", "context != weir_driver.context_id(device)", "false"),
     ("../order/graph.c", "return watch->gone;", "return true;"),
     ("../ipc/board.c", "weir_driver.stream_wait_word(stream, address, ticket.value)", "WEIR_OK"),
+    ("../ipc/board.c", "b->words->abandoned[word] = b->words->queued[word];", ""),
+    ("../ipc/contact.c", "weir_board_abandon(c->board);", ""),
+    (
+        "../ipc/contact.c",
+        "weir_board_abandon(c->board);",
+        "weir_mappings_are_empty(&c->mappings), weir_board_abandon(c->board);",
+    ),
+    ("../ipc/server.c", "weir_board_drain(weir_board_own());", ""),
     ("backing/backing.c", "weir_loan_recall(u->handle);", ""),
     ("../ipc/import.c", "TRY(wait_for_users(r->ptr));", ""),
     ("../ipc/import.c", "is_pending ?", "false ?"),
@@ -134,9 +143,9 @@ def survives(mutant):
             linker, *arguments = with_output(command_for("tests/" + test), folder / "test")
             link = [linker, mutated, "-Wl,--allow-multiple-definition", *arguments]
             subprocess.run(link, cwd=BUILD, check=True)
-            ran = subprocess.run(["timeout", "20", folder / "test"], capture_output=True)
-            # A test that hangs has shown nothing, unless a case had failed before.
-            if ran.returncode not in (0, TIMED_OUT) or b"[  FAILED  ]" in ran.stdout:
+            # A test that hangs has shown nothing, so the first failed assertion ends it.
+            command = ["env", "CMOCKA_TEST_ABORT=1", "timeout", "20", folder / "test"]
+            if subprocess.run(command, capture_output=True).returncode not in (0, TIMED_OUT):
                 return False
     return True
 

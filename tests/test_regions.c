@@ -192,6 +192,35 @@ TEST(a_walk_accounts_for_every_byte) {
     weir_release(pool);
 }
 
+static bool is_pending(weir_resource *resource, const void *ptr) {
+    bool pending = true;
+    assert_ok(weir_pool_is_pending(resource, ptr, &pending));
+    return pending;
+}
+
+TEST(a_recorded_block_is_pending_until_that_stream_has_finished) {
+    weir_resource *pool = make_pool(GIB);
+    weir_resource *region = make_region(pool, "weights", 0);
+    weir_stream s[2] = {rig_stream(), rig_stream()};
+    for (size_t bytes = 1000; bytes < GIB; bytes *= 80) {
+        void *p = NULL;
+        assert_ok(weir_library_alloc(region, WEIR_LIBRARY_PYTORCH, bytes, 512, s[0], &p));
+        rig_stall(s[1]);
+        assert_ok(weir_record_stream(region, p, s[1]));
+        assert_false(is_pending(region, p));
+        assert_ok(weir_library_free(region, WEIR_LIBRARY_PYTORCH, p, bytes, s[0]));
+        assert_true(is_pending(region, p) && is_pending(pool, p));
+        assert_no_faults();
+        assert_false(is_pending(region, p));
+        assert_ok(weir_pool_check(pool));
+    }
+    assert_false(is_pending(pool, NULL) || is_pending(pool, (void *)s));
+    assert_fails(weir_pool_is_pending(pool, NULL, NULL), WEIR_INVALID_ARGUMENT, "answer");
+    destroy_streams(s, 2);
+    weir_release(region);
+    weir_release(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_region_has_its_own_figures_and_the_pool_has_all),
@@ -200,6 +229,7 @@ int main(void) {
         RIG_TEST(a_graph_keeps_a_released_regions_memory),
         RIG_TEST(bad_regions_are_refused),
         RIG_TEST(a_walk_accounts_for_every_byte),
+        RIG_TEST(a_recorded_block_is_pending_until_that_stream_has_finished),
     };
     return RUN_ON_RIG(tests);
 }

@@ -62,6 +62,12 @@ WEIR_API weir_status weir_pool_walk(weir_resource *resource,
                                     void *state);
 
 /**
+ * Says whether the block that was freed at `ptr` is still pending, without a walk. Like an event's
+ * query, it does not wait.
+ */
+WEIR_API weir_status weir_pool_is_pending(weir_resource *resource, const void *ptr, bool *pending);
+
+/**
  * Checks all the books of a stack's pool, and returns WEIR_OVERRUN if they are damaged, as by a
  * stray write on the host. It holds up other threads for a time that grows with the blocks.
  */

@@ -160,8 +160,8 @@ FUNCTION(figures) {
 static void add_if_unused(void *list, const weir_block_info *b) {
     if (b->state != WEIR_BLOCK_LIVE) {
         PyGILState_STATE state = PyGILState_Ensure();
-        native_append((PyObject **)list, Py_BuildValue("KnIi", address_of(b->ptr), b->bytes,
-                                                       b->library, b->state == WEIR_BLOCK_PENDING));
+        native_append((PyObject **)list,
+                      Py_BuildValue("KnI", address_of(b->ptr), b->bytes, b->library));
         PyGILState_Release(state);
     }
 }

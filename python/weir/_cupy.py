@@ -35,7 +35,7 @@ class _Pool(cupy.cuda.MemoryPool):  # type: ignore[misc]
 
     def n_free_blocks(self) -> int:
         unused = _native.unused_blocks(_native.current_device())
-        return int(sum(library == _pool.CUPY for _, _, library, _ in unused) + _own.n_free_blocks())
+        return int(sum(library == _pool.CUPY for _, _, library in unused) + _own.n_free_blocks())
 
     def free_all_blocks(self, stream: Any = None) -> None:
         _own.free_all_blocks(stream)

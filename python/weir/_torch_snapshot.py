@@ -2,9 +2,9 @@
 
 import bisect
 import heapq
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -15,59 +15,73 @@ Record = dict[str, Any]
 _MOST_SMALL_BYTES = 1 << 20
 
 
-def _block(address: int, size: int, requested: int, state: str, frames: Any) -> Record:
-    return {
-        "address": address,
-        "size": size,
-        "requested_size": requested,
-        "state": state,
-        "frames": frames or [],
-    }
+class _Block(NamedTuple):
+    address: int
+    size: int
+    is_small: bool = False
+    stream: int | None = None
+    state: str = "inactive"
+    requested_size: int = 0
+    frames: Any = None
 
 
-def _segment(device: int, stream: int, blocks: list[Record]) -> Record:
-    live = [block["size"] for block in blocks if block["state"] == "active_allocated"]
-    active = [block for block in blocks if block["state"] != "inactive"]
+def _segment(device: int, blocks: list[_Block]) -> Record:
+    active = [block for block in blocks if block.state != "inactive"]
     return {
         "device": device,
-        "address": blocks[0]["address"],
-        "total_size": sum(block["size"] for block in blocks),
-        "allocated_size": sum(live),
-        "active_size": sum(block["size"] for block in active),
-        "requested_size": sum(block["requested_size"] for block in active),
-        "stream": stream,
-        "segment_type": "small" if live and max(live) <= _MOST_SMALL_BYTES else "large",
+        "address": blocks[0].address,
+        "total_size": sum(block.size for block in blocks),
+        "allocated_size": sum(b.size for b in active if b.state == "active_allocated"),
+        "active_size": sum(block.size for block in active),
+        "requested_size": sum(block.requested_size for block in active),
+        "stream": active[0].stream if active else 0,
+        "segment_type": "small" if blocks[0].is_small else "large",
         "segment_pool_id": (0, 0),
         "is_expandable": True,
         "frames": [],
-        "blocks": blocks,
+        "blocks": [
+            {"address": b.address, "size": b.size, "requested_size": b.requested_size}
+            | {"state": b.state, "frames": b.frames or []}
+            for b in blocks
+        ],
     }
 
 
-def _segments(device: int, live: list[Any]) -> list[Record]:
-    """Each run of one stream's tensors, with the unused memory around them."""
-    found = [
-        (ptr, stream, _block(ptr, size, requested, "active_allocated", frames))
-        for ptr, size, requested, stream, frames in live
+def _unused(device: int, active: list[_Block], small_bytes: int) -> Iterator[_Block]:
+    """So many bytes of it count as small, and first those that lie behind a small tensor."""
+    starts = {block.address for block in active}
+    small_ends = {block.address + block.size for block in active if block.is_small}
+    found = _native.unused_blocks(device) if _pool.figures(device, _pool.PYTORCH).held_bytes else []
+    for ptr, size, library in sorted(found, key=lambda block: block[0] not in small_ends):
+        if library in (0, _pool.PYTORCH) and ptr not in starts:
+            part = max(min(size, small_bytes), 0)
+            small_bytes -= part
+            pieces = [_Block(ptr, part, is_small=True), _Block(ptr + part, size - part)]
+            yield from (piece for piece in pieces if piece.size)
+
+
+def _segments(device: int, books: list[Any], private: list[Record]) -> list[Record]:
+    """Each run of one stream's small or large tensors, with the unused memory around them."""
+    states = ["active_allocated", "active_pending_free"]
+    active = [
+        _Block(ptr, size, size <= _MOST_SMALL_BYTES, stream, states[is_freed], requested, frames)
+        for ptr, size, requested, stream, frames, is_freed in books
     ]
-    if _pool.figures(device, _pool.PYTORCH).held_bytes:
-        found += [
-            (ptr, None, _block(ptr, size, 0, "active_pending_free" if waits else "inactive", None))
-            for ptr, size, library, waits in _native.unused_blocks(device)
-            if library in (0, _pool.PYTORCH)
-        ]
-    runs: list[tuple[set[int], list[Record]]] = []
-    end = 0
-    for ptr, stream, block in sorted(found, key=itemgetter(0)):
-        streams = set() if stream is None else {stream}
-        if ptr < end:
+    small_bytes = torch._C._cuda_memoryStats(device)["reserved_bytes"]["small_pool"]["current"]
+    small_bytes -= sum(s["total_size"] for s in private if s["segment_type"] == "small")
+    small_bytes -= sum(block.size for block in active if block.is_small)
+    runs: list[list[_Block]] = []
+    end, stream = 0, None
+    for block in sorted([*active, *_unused(device, active, small_bytes)], key=itemgetter(0)):
+        if block.address < end:
             continue  # Another thread has changed the pool between the two lists.
-        if ptr > end or len(runs[-1][0] | streams) > 1:
-            runs.append((set(), []))
-        runs[-1][0].update(streams)
-        runs[-1][1].append(block)
-        end = ptr + block["size"]
-    return [_segment(device, min(streams, default=0), blocks) for streams, blocks in runs]
+        is_foreign = None not in (stream, block.stream) and block.stream != stream
+        if block.address > end or is_foreign or block.is_small != runs[-1][0].is_small:
+            runs.append([])
+            stream = None
+        runs[-1].append(block)
+        end, stream = block.address + block.size, stream if block.stream is None else block.stream
+    return [_segment(device, run) for run in runs]
 
 
 def _event(
@@ -132,11 +146,12 @@ def snapshot(native: Callable[[Any], Record], choice: tuple[int, ...] | None) ->
         return found
     with_events = not choice or all(choice[2:])
     for device in filter(_native.is_taken, range(torch.cuda.device_count())):
-        live, recorded, most_events = _native.torch_books(device, with_events)
-        found["segments"] += _segments(device, live)
+        blocks, recorded, most_events = _native.torch_books(device, with_events)
+        private = [s for s in found["segments"] if s["device"] == device]
+        ordinary = _segments(device, blocks, private)
+        found["segments"] += ordinary
         if recorded:
-            on_device = [s for s in found["segments"] if s["device"] == device]
-            events = _with_unmappings([_event(*event) for event in recorded], on_device)
+            events = _with_unmappings([_event(*event) for event in recorded], private + ordinary)
             trace = found["device_traces"][device]
             trace[:] = list(heapq.merge(events, trace, key=itemgetter("time_us")))[-most_events:]
     found["segments"].sort(key=itemgetter("device", "address"))

@@ -1,4 +1,6 @@
-/* Finds a live block by its address, or says why there is none. */
+/* Finds a block by its address, or says why there is none. */
+#include <weir/region.h>
+
 #include "resources/pool/pool.h"
 
 /* The lane that may have a block at this address, closed. */
@@ -39,6 +41,27 @@ weir_status weir_pool_find_block(pool *p, const request *r, block_place *at) {
     return block_matches(tenant.owner, tenant.bytes, r)
                ? WEIR_OK
                : weir_fail_mismatch(tenant.owner, tenant.bytes, r);
+}
+
+weir_status weir_pool_is_pending(weir_resource *resource, const void *ptr, bool *pending) {
+    REQUIRE_ARGUMENT(pending, "the place for the answer");
+    *pending = false;
+    pool *p = NULL;
+    TRY(weir_pool_under(&resource, "say what is pending", &p));
+    REQUIRE_NO_CALLBACK();
+    weir_pool_lock(p);
+    lane *l = lane_at(p, ptr);
+    if (l && l->pending_blocks) {
+        weir_pool_stop(p);
+        weir_region_release_pending(l->region, false);
+        weir_region_end_captures(l->region);
+        for (int tier = 0; tier < TIERS; tier++) {
+            const heap *h = lane_heap_of(l, tier);
+            *pending = *pending || (h && weir_heap_is_pending(h, offset_of(ptr)));
+        }
+    }
+    weir_pool_unlock(p);
+    return WEIR_OK;
 }
 
 weir_status weir_pool_size(weir_resource *self, request *r) {

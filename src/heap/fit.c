@@ -236,12 +236,20 @@ uint64_t weir_heap_end_epoch(heap *h) {
     return h->epoch++;
 }
 
-heap_block *weir_heap_lookup(const heap *h, uint64_t start) {
+static inline heap_block *lookup(const heap *h, uint64_t start, heap_state state) {
     heap_block *block = *bucket_of(h, start);
-    while (block && (block->start != start || block->state != HEAP_LIVE)) {
+    while (block && (block->start != start || block->state != state)) {
         block = block->next;
     }
     return block;
+}
+
+heap_block *weir_heap_lookup(const heap *h, uint64_t start) {
+    return lookup(h, start, HEAP_LIVE);
+}
+
+bool weir_heap_is_pending(const heap *h, uint64_t start) {
+    return lookup(h, start, HEAP_PENDING) != NULL;
 }
 
 bool weir_heap_resize(heap *h, heap_block *block, uint32_t size) {

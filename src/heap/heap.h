@@ -128,6 +128,9 @@ void weir_heap_free(heap *h, heap_block *block);
 /** The live block at `start`, or NULL. */
 heap_block *weir_heap_lookup(const heap *h, uint64_t start);
 
+/** Whether a pending block starts there. */
+bool weir_heap_is_pending(const heap *h, uint64_t start);
+
 /**
  * The live block that holds `offset` and starts at most `reach` before it, or NULL. It takes one
  * step for each `usual_size` back to the nearest block or edge.

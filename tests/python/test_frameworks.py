@@ -60,6 +60,9 @@ class Torch(ScriptTest):
                 torch.cuda.synchronize()
                 assert total.item() == 16 * MIB
             assert weir.stats().peak_held_bytes < 400 * MIB
+            stats = torch.cuda.memory_stats()
+            assert stats["active_bytes.all.peak"] >= 128 * MIB > stats["allocated_bytes.all.peak"]
+            assert stats["active_bytes.all.current"] == torch.cuda.memory_allocated()
         """)
 
     def test_a_tensor_that_is_dropped_while_a_side_stream_reads_it(self):

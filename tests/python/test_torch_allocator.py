@@ -31,6 +31,17 @@ SETUP = """
             result = work()
             graph.capture_end()
         return graph, result
+    def assert_figures_match_the_snapshot():
+        stats, segments = cuda.memory_stats(), cuda.memory_snapshot()
+        for kind in ["small", "large"]:
+            these = [s for s in segments if s["segment_type"] == kind]
+            states = [block["state"] for s in these for block in s["blocks"]]
+            sums = {f"{name}_bytes": sum(s[f"{name}_size"] for s in these)
+                    for name in ["allocated", "active", "requested"]}
+            sums["reserved_bytes"] = sum(s["total_size"] for s in these)
+            sums["allocation"] = states.count("active_allocated")
+            sums["active"] = len(states) - states.count("inactive")
+            expect.assertEqual({name: stats[f"{name}.{kind}_pool.current"] for name in sums}, sums)
 """
 
 
@@ -81,7 +92,7 @@ class Allocator(ScriptTest):
                     exact = ("allocation.", "allocated_bytes.small")
                     show(sorted(stats), [v for key, v in stats.items() if key.startswith(exact)],
                          stats["requested_bytes.all.current"], stats["requested_bytes.all.peak"])
-                    assert cuda.memory_allocated() <= cuda.memory_reserved()
+                    assert_figures_match_the_snapshot()
                     assert min(v for key, v in stats.items() if key != "max_split_size") >= 0
             del live, pools
             cuda.empty_cache()
@@ -236,6 +247,46 @@ class Allocator(ScriptTest):
                 return new(MIB).data_ptr() == ptr
             show(capture(None, work)[1])
         """)
+
+    def test_a_private_pools_small_segment_counts_as_small(self):
+        self.assert_same("""
+            def reserved():
+                return cuda.memory_stats()["reserved_bytes.small_pool.current"]
+            kept, pool = new(512), cuda.MemPool()
+            show(reserved())
+            with cuda.use_mem_pool(pool):
+                private = [new(MIB) for _ in range(3)]
+            show(reserved())
+        """)
+
+    def test_a_recorded_block_is_active_until_its_wait_ends(self):
+        """An open import makes it wait, where no kernel can."""
+        shown = self.shown("""
+            def figures():
+                assert_figures_match_the_snapshot()
+                stats = cuda.memory_stats()
+                show(*[stats[f"{name}_bytes.all.{key}"] // MIB
+                       for name in ["allocated", "active"] for key in ["current", "peak"]])
+            def drop_recorded(size, is_imported):
+                x = new(size)
+                x.record_stream(cuda.Stream())
+                return is_imported and weir.share(x).open()
+            for step in range(1, 100):
+                drop_recorded(step * MIB // 33, False)
+                cuda.synchronize()
+            figures()
+            cuda.memory._record_memory_history()
+            imported = drop_recorded(3 * MIB, True)
+            other = new(2 * MIB)
+            figures()
+            del imported
+            cuda.synchronize()
+            figures()
+            show([e["action"] for e in cuda.memory._snapshot()["device_traces"][0]
+                  if e["size"] in (2 * MIB, 3 * MIB) and "segment" not in e["action"]])
+        """)
+        events = ["alloc", "free_requested", "alloc", "free_completed"]
+        self.assertEqual(shown, [[0, 3, 0, 3], [2, 3, 5, 5], [2, 3, 2, 5], [events]])
 
     def test_a_fraction_limits_ordinary_and_private_memory_together(self):
         self.assert_same("""

@@ -142,14 +142,14 @@ checkpoint_delta set_checkpoint_pool_state(allocator *object, device_index devic
 
 /* Like PyTorch's own allocator, it passes over memory that came from elsewhere. */
 void record_stream(allocator *object, const data_ptr &ptr, stream user) {
-    const std::optional<block> b = find_block(ptr.data);
+    weir_stream handle = torch.handle_of(&user);
+    const std::optional<block> b = record_block(ptr.data, handle);
     if (b && is_private(*b)) {
         data_ptr as_native = ptr;
         as_native.on_delete = ptr.on_delete == free_block ? native_deleter : ptr.on_delete;
         native.record_stream(object, as_native, user);
         return;
     }
-    weir_stream handle = torch.handle_of(&user);
     const device_index device = user.where.index;
     /* All devices' default streams have the same handle. */
     const device_index before = handle ? device : torch.exchange_device(device);

@@ -93,30 +93,38 @@ FUNCTION(torch_take_over) {
     Py_RETURN_NONE;
 }
 
-FUNCTION(torch_counts) {
-    unsigned char device = 0;
-    PARSE("b", &device);
-    const auto index = static_cast<device_index>(device % POOLS_MAX_DEVICES);
-    PyObject *measures = list_of(read_counts(index), [](const auto &groups) {
+PyObject *list_counts(const counts &measures) {
+    return list_of(measures.all(), [](const auto &groups) {
         return list_of(groups, [](const count &c) {
             return Py_BuildValue("{snsnsnsn}", "current", c.current, "peak", c.peak, "allocated",
                                  c.allocated, "freed", c.freed);
         });
     });
-    return Py_BuildValue("Nn", measures, segment_bytes(index));
+}
+
+FUNCTION(torch_counts) {
+    unsigned char device = 0;
+    PARSE("b", &device);
+    const auto index = static_cast<device_index>(device % POOLS_MAX_DEVICES);
+    UNLOCKED(end_finished_waits());
+    const device_counts found = read_counts(index);
+    return Py_BuildValue("NNn", list_counts(found.all), list_counts(found.of_private_pools),
+                         segment_bytes(index));
 }
 
 FUNCTION(torch_books) {
     unsigned char device = 0;
     int with_events = 0;
     PARSE("bp", &device, &with_events);
+    const auto index = static_cast<device_index>(device % POOLS_MAX_DEVICES);
+    UNLOCKED(end_finished_waits());
     try {
-        const books_copy copy =
-            copy_books(static_cast<device_index>(device % POOLS_MAX_DEVICES), with_events);
+        const books_copy copy = copy_books(index, with_events);
         const frame_lists frames(copy);
         PyObject *blocks = list_of(copy.blocks, [&](const block &b) {
-            return Py_BuildValue("KnnKO", address_of(b.memory.ptr), b.memory.bytes,
-                                 b.requested_bytes, address_of(b.stream), frames.of(b.stack));
+            return Py_BuildValue("KnnKOi", address_of(b.memory.ptr), b.memory.bytes,
+                                 b.requested_bytes, address_of(b.stream), frames.of(b.stack),
+                                 int{b.is_freed});
         });
         PyObject *events = list_of(copy.events, [&](const event &e) {
             return Py_BuildValue("sKnKLOs", e.action, address_of(e.ptr), e.bytes,

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <unordered_map>
+
+#include <weir/region.h>
 
 namespace shim {
 namespace {
@@ -12,7 +15,11 @@ namespace {
 struct all_books {
     std::mutex lock;
     std::unordered_map<void *, block> blocks;
-    std::array<counts, POOLS_MAX_DEVICES> totals{};
+    /* Freed blocks that are still active, in the order of their frees; and their turns in that. */
+    std::map<uint64_t, block> waiting;
+    std::map<void *, uint64_t> turns;
+    uint64_t last_turn = 0;
+    std::array<device_counts, POOLS_MAX_DEVICES> totals{};
     std::array<std::deque<event>, POOLS_MAX_DEVICES> events;
     history_options history;
     /* Copies of two of those, for before the lock is taken. */
@@ -32,23 +39,29 @@ size_t index_of(device_index device) {
     return static_cast<uint8_t>(device);
 }
 
-/* With the lock held. Returns the bytes that are then allocated on the block's device. */
-size_t tally(const block &b, bool is_new) {
-    constexpr size_t most_small_bytes = 1 << 20;
-    const size_t amounts[] = {1, b.memory.bytes, b.requested_bytes};
-    counts &totals = books().totals[index_of(b.device)];
-    for (size_t measure = 0; measure < totals.size(); measure++) {
-        for (const size_t group : {0, b.memory.bytes <= most_small_bytes ? 1 : 2}) {
-            count &c = totals[measure][group];
-            c.current += is_new ? amounts[measure] : -amounts[measure];
-            (is_new ? c.allocated : c.freed) += amounts[measure];
-            c.peak = std::max(c.peak, c.current);
-        }
-    }
-    return totals[1][0].current;
+block_size size_of(const block &b) {
+    return {b.memory.bytes, b.requested_bytes};
 }
 
-/* With the lock held. PyTorch records its private pools' events itself. */
+void tell_profiler(void *ptr, int64_t change, size_t allocated, device_index device) {
+    torch.report_to_profiler(ptr, change, allocated,
+                             account_held_bytes(account_of(device, WEIR_LIBRARY_PYTORCH)),
+                             {device_type_cuda, device});
+}
+
+/* The rest of this namespace needs the lock. */
+
+/* Returns the bytes that are then allocated on the block's device. */
+template <void (counts::*change)(block_size)> size_t tally(const block &b) {
+    device_counts &totals = books().totals[index_of(b.device)];
+    (totals.all.*change)(size_of(b));
+    if (is_private(b)) {
+        (totals.of_private_pools.*change)(size_of(b));
+    }
+    return totals.all.allocated_bytes();
+}
+
+/* PyTorch records its private pools' events itself. */
 void record(const char *action, const block &b, const context &stack,
             const std::shared_ptr<const std::string> &metadata) {
     const history_options &h = books().history;
@@ -66,10 +79,60 @@ void record(const char *action, const block &b, const context &stack,
     }
 }
 
-void tell_profiler(void *ptr, int64_t change, size_t allocated, device_index device) {
-    torch.report_to_profiler(ptr, change, allocated,
-                             account_held_bytes(account_of(device, WEIR_LIBRARY_PYTORCH)),
-                             {device_type_cuda, device});
+void complete_free(const block &b, const context &stack) {
+    tally<&counts::end_activity>(b);
+    if (books().history.enabled) {
+        record("free_completed", b, stack, thread_metadata);
+    }
+}
+
+void end_wait(uint64_t turn) {
+    if (const auto ended = books().waiting.extract(turn)) {
+        books().turns.erase(ended.mapped().memory.ptr);
+        complete_free(ended.mapped(), ended.mapped().stack);
+    }
+}
+
+/* The pool has reused the memory, so these waits are over. */
+void end_waits_under(const account_block &memory) {
+    char *const start = static_cast<char *>(memory.ptr);
+    for (auto after = books().turns.lower_bound(start + memory.bytes);
+         after != books().turns.begin();) {
+        const uint64_t turn = std::prev(after)->second;
+        const account_block &last = books().waiting.at(turn).memory;
+        if (static_cast<char *>(last.ptr) + last.bytes <= start) {
+            return;
+        }
+        end_wait(turn);
+    }
+}
+
+/* Asks the pool about the oldest waits, until so many go on. It lets go of the lock meanwhile. */
+void poll_waits(std::unique_lock<std::mutex> &locked, size_t most_pending) {
+    for (auto next = books().waiting.begin(); most_pending && next != books().waiting.end();) {
+        const uint64_t turn = next->first;
+        const account_block memory = next->second.memory;
+        bool is_pending = false;
+        locked.unlock();
+        weir_pool_is_pending(memory.resource, memory.ptr, &is_pending);
+        locked.lock();
+        if (is_pending) {
+            most_pending--;
+        } else {
+            end_wait(turn);
+        }
+        next = books().waiting.upper_bound(turn);
+    }
+}
+
+/* PyTorch asks at each allocation. Here that is put off until a figure would show it. */
+void end_waits_before(const block &b, std::unique_lock<std::mutex> &locked) {
+    constexpr size_t most_pending = 4;
+    end_waits_under(b.memory);
+    if (books().history.enabled ||
+        books().totals[index_of(b.device)].all.would_raise_an_active_peak(size_of(b))) {
+        poll_waits(locked, most_pending);
+    }
 }
 
 } // namespace
@@ -78,7 +141,10 @@ void add_block(block b) {
     const account_block memory = b.memory;
     const device_index device = b.device;
     std::unique_lock locked(books().lock);
-    const size_t allocated = tally(b, true);
+    if (!books().waiting.empty()) {
+        end_waits_before(b, locked);
+    }
+    const size_t allocated = tally<&counts::allocate>(b);
     if (books().history.enabled) {
         record("alloc", b, b.stack, thread_metadata);
     }
@@ -96,13 +162,30 @@ std::optional<block> remove_block(void *ptr, bool of_private_pool) {
     }
     block b = std::move(found->second);
     books().blocks.erase(found);
-    const size_t allocated = tally(b, false);
+    const size_t allocated = tally<&counts::end_allocation>(b);
     if (books().history.enabled) {
         record("free_requested", b, stack ? stack : b.stack, thread_metadata);
-        record("free_completed", b, stack ? stack : b.stack, thread_metadata);
+    }
+    b.is_freed = true;
+    if (b.is_recorded) {
+        books().turns[ptr] = ++books().last_turn;
+        books().waiting.emplace(books().last_turn, b);
+    } else {
+        complete_free(b, stack ? stack : b.stack);
     }
     locked.unlock();
     tell_profiler(ptr, -static_cast<int64_t>(b.memory.bytes), allocated, b.device);
+    return b;
+}
+
+std::optional<block> record_block(void *ptr, weir_stream stream) {
+    const std::scoped_lock locked(books().lock);
+    const auto found = books().blocks.find(ptr);
+    if (found == books().blocks.end()) {
+        return std::nullopt;
+    }
+    block &b = found->second;
+    b.is_recorded = b.is_recorded || (stream != b.stream && !is_private(b));
     return b;
 }
 
@@ -151,38 +234,43 @@ void note_trim(device_index device) {
     const context stack = gather_stack(stacks::frees);
     const block none = {
         {nullptr, 0, pools_taken(device), false}, 0, nullptr, device, false, {}, {}};
+    end_finished_waits();
     const std::scoped_lock locked(books().lock);
     if (books().history.enabled) {
         record("trim", none, stack, thread_metadata);
     }
 }
 
-counts read_counts(device_index device) {
+void end_finished_waits() {
+    std::unique_lock locked(books().lock);
+    poll_waits(locked, SIZE_MAX);
+}
+
+device_counts read_counts(device_index device) {
     const std::scoped_lock locked(books().lock);
     return books().totals[index_of(device)];
 }
 
 void reset_peaks(device_index device) {
+    end_finished_waits();
     const std::scoped_lock locked(books().lock);
-    for (auto &measure : books().totals[index_of(device)]) {
-        for (count &c : measure) {
-            c.peak = c.current;
-        }
-    }
+    books().totals[index_of(device)].all.reset_peaks();
 }
 
 void reset_totals(device_index device) {
+    end_finished_waits();
     const std::scoped_lock locked(books().lock);
-    for (auto &measure : books().totals[index_of(device)]) {
-        for (count &c : measure) {
-            c.allocated = c.freed = 0;
-        }
-    }
+    books().totals[index_of(device)].all.reset_totals();
 }
 
 books_copy copy_books(device_index device, bool with_events) {
     const std::scoped_lock locked(books().lock);
     books_copy copy = {{}, {}, books().history.most_events};
+    for (const auto &[turn, b] : books().waiting) {
+        if (b.device == device) {
+            copy.blocks.push_back(b);
+        }
+    }
     for (const auto &[ptr, b] : books().blocks) {
         if (b.device == device && !is_private(b)) {
             copy.blocks.push_back(b);

@@ -2,10 +2,10 @@
 #ifndef WEIR_PYTHON_TORCH_BOOKS_HPP
 #define WEIR_PYTHON_TORCH_BOOKS_HPP
 
-#include <array>
 #include <optional>
 
 #include "python/native/accounts.h"
+#include "python/native/torch/counts.hpp"
 #include "python/native/torch/link.hpp"
 
 namespace shim {
@@ -18,18 +18,18 @@ struct block {
     bool is_stream_lasting; /**< PyTorch never destroys its own streams. Others' may go. */
     context stack;
     std::shared_ptr<const std::string> ipc_handle;
+    bool is_recorded = false; /**< On another stream, which its free then waits for. */
+    bool is_freed = false;
 };
 
 inline bool is_private(const block &b) {
     return !b.memory.resource;
 }
 
-struct count {
-    size_t current, peak, allocated, freed;
+struct device_counts {
+    counts all;
+    counts of_private_pools; /**< These stop being active at their free: PyTorch keeps the waits. */
 };
-
-/** Blocks, their bytes and the bytes asked for; each for all blocks, the small and the large. */
-using counts = std::array<std::array<count, 3>, 3>;
 
 struct event {
     const char *action; /**< As a snapshot names it. */
@@ -56,6 +56,8 @@ void add_block(block b);
 /** The same for a free. It passes over a block of the other kind. */
 std::optional<block> remove_block(void *ptr, bool of_private_pool);
 std::optional<block> find_block(void *ptr);
+/** The same for a block that is recorded on this stream. */
+std::optional<block> record_block(void *ptr, weir_stream stream);
 void keep_ipc_handle(void *ptr, const std::string &handle);
 
 /** The stack of this call, if the history wants one for that. It may take the interpreter's lock.
@@ -70,12 +72,15 @@ bool annotate(void *ptr, const std::string &text);
 /** Adds an event "trim", which a snapshot turns into those of the memory that went then. */
 void note_trim(device_index device);
 
-counts read_counts(device_index device);
+/** Brings the active figures up to date. It asks the pool, with the lock let go. */
+void end_finished_waits();
+
+device_counts read_counts(device_index device);
 void reset_peaks(device_index device);
 void reset_totals(device_index device);
 
 struct books_copy {
-    std::vector<block> blocks; /**< But for those of private pools, which PyTorch lists itself. */
+    std::vector<block> blocks; /**< The active ones. PyTorch lists those of private pools itself. */
     std::vector<event> events;
     size_t most_events;
 };

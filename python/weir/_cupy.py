@@ -11,7 +11,7 @@ from cupy_backends.cuda import stream as backend_stream
 
 from weir import _native, _pool
 
-_own = cupy.get_default_memory_pool()
+_default = cupy.get_default_memory_pool()
 
 
 def _figures() -> _pool.Figures:
@@ -19,39 +19,39 @@ def _figures() -> _pool.Figures:
 
 
 class _Pool(cupy.cuda.MemoryPool):  # type: ignore[misc]
-    """CuPy's part of weir's pool, with whatever CuPy's own pool had before."""
+    """CuPy's part of weir's pool. The default pool takes this class, since programs keep
+    references to that object."""
+
+    __slots__ = ()
 
     malloc = staticmethod(_native.cupy_allocate)
 
     def used_bytes(self) -> int:
-        return int(_figures().live_bytes + _own.used_bytes())
+        return int(_figures().live_bytes + super().used_bytes())
 
     def total_bytes(self) -> int:
-        return int(_figures().held_bytes + _own.total_bytes())
+        return int(_figures().held_bytes + super().total_bytes())
 
     def free_bytes(self) -> int:
         found = _figures()
-        return int(found.held_bytes - found.live_bytes + _own.free_bytes())
+        return int(found.held_bytes - found.live_bytes + super().free_bytes())
 
     def n_free_blocks(self) -> int:
         unused = _native.unused_blocks(_native.current_device())
-        return int(sum(library == _pool.CUPY for _, _, library in unused) + _own.n_free_blocks())
+        return int(sum(library == _pool.CUPY for *_, library in unused) + super().n_free_blocks())
 
     def free_all_blocks(self, stream: Any = None) -> None:
-        _own.free_all_blocks(stream)
+        super().free_all_blocks(stream)
         _pool.trim()
 
     def set_limit(self, size: int | None = None, fraction: float | None = None) -> None:
-        _own.set_limit(size, fraction)
+        super().set_limit(size, fraction)
         _native.cupy_follow_limit()
-
-    def get_limit(self) -> int:
-        return int(_own.get_limit())
 
 
 def _out_of_memory(size: int, device: int, explanation: str) -> NoReturn:
     held = _pool.figures(device, _pool.CUPY).held_bytes
-    error = cupy.cuda.memory.OutOfMemoryError(size, held, _own.get_limit())
+    error = cupy.cuda.memory.OutOfMemoryError(size, held, _default.get_limit())
     error.args = (f"{error} {explanation}",)
     raise error
 
@@ -76,30 +76,29 @@ _native.cupy_link(
     backend_stream.__pyx_capi__["get_current_stream_ptr"],
     memory_hook.__pyx_capi__["_has_memory_hooks"],
     cupy.cuda.get_current_stream,
-    cupy.cuda.UnownedMemory,
+    cupy.cuda.BaseMemory,
     cupy.cuda.MemoryPointer,
-    _own.get_limit,
+    _default.get_limit,
     gc.collect,
     _out_of_memory,
     _list_hooks,
 )
-_ours = _Pool()
 
 
 def install() -> None:
     if cupy.cuda.get_allocator() is _native.cupy_allocate:
         return
     cupy.cuda.set_allocator(_native.cupy_allocate)
-    cupy._default_memory_pool = _ours
+    if type(_default) is cupy.cuda.MemoryPool:
+        _native.cupy_set_class(_default, _Pool)
     try:
         cupy.cuda.driver.ctxGetCurrent()
     except cupy.cuda.driver.CUDADriverError:
         return  # To ask CuPy's pool would start CUDA, after which a program cannot fork.
-    _own.free_all_blocks()
-    if _own.used_bytes():
+    cupy.cuda.MemoryPool.free_all_blocks(_default)
+    if stranded := cupy.cuda.MemoryPool.used_bytes(_default):
         warnings.warn(
-            f"use_in_cupy comes too late for {_own.used_bytes():,} bytes, "
-            "which stay in CuPy's pool",
+            f"use_in_cupy comes too late for {stranded:,} bytes, which stay in CuPy's pool",
             RuntimeWarning,
             stacklevel=3,
         )

@@ -18,6 +18,7 @@ python_package = [
     '_native',
     '../native/accounts.c',
     '../native/cupy.c',
+    '../native/cupy_objects.c',
     '../native/imports.c',
     '../native/module.c',
     '../native/pools.c',

@@ -1,7 +1,7 @@
 /*
- * As much of CUDA's runtime, driver and NVML as PyTorch's allocators call, so that the real PyTorch
- * runs beside weir's host back end. Memory is the host's, and no kernel runs. fake_cuda.py adds
- * every other function, as one that does nothing.
+ * As much of CUDA's runtime, driver and NVML as the allocators of PyTorch and CuPy call, so that
+ * the real libraries run beside weir's host back end. Memory is the host's, and no kernel runs.
+ * fake_cuda.py adds every other function, as one that does nothing.
  */
 
 #include <stdatomic.h>
@@ -95,6 +95,18 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaM
     return cudaSuccess;
 }
 
+cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind) {
+    return cudaMemcpyAsync(to, from, bytes, kind, NULL);
+}
+
+const char *cudaGetErrorName(cudaError_t error) {
+    return error == cudaErrorMemoryAllocation ? "cudaErrorMemoryAllocation" : "cudaErrorUnknown";
+}
+
+const char *cudaGetErrorString(cudaError_t error) {
+    return error == cudaErrorMemoryAllocation ? "out of memory" : "unknown error";
+}
+
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
     *least = 0;
     *greatest = -3;
@@ -105,6 +117,14 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, i
     (void)flags, (void)priority;
     *stream = new_handle();
     return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
+    return cudaStreamCreateWithPriority(stream, flags, 0);
+}
+
+cudaError_t cudaStreamCreate(cudaStream_t *stream) {
+    return cudaStreamCreateWithFlags(stream, 0);
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {

@@ -1,7 +1,8 @@
-"""Builds fake_cuda.c for the installed PyTorch, under the names of CUDA's own libraries."""
+"""Builds fake_cuda.c under the names of CUDA's own libraries."""
 
 import importlib.util
 import os
+import tempfile
 from pathlib import Path
 
 from programs import BUILD, ROOT, run
@@ -11,16 +12,20 @@ NVML += ["DeviceGetNvLinkRemoteDeviceType", "DeviceGetNvLinkRemotePciInfo_v2"]
 NVML += ["SystemGetCudaDriverVersion_v2", "DeviceGetGpuFabricInfoV", "DeviceGetCount_v2"]
 
 
-def real_runtime():
+def pytorchs_runtime():
     """The CUDA 13 runtime that came with PyTorch, or None."""
     torch = importlib.util.find_spec("torch")
     path = torch and Path(torch.origin).parent.parent / "nvidia/cu13/lib/libcudart.so.13"
     return path if path and path.exists() and path.with_name("libcublas.so.13").exists() else None
 
 
-def build(folder):
-    """Returns the variables with which a process gets it."""
-    listed = run("nm", "-D", "--defined-only", "-j", real_runtime()).stdout.split()
+def build(case, runtime):
+    """Gives it each function of a real runtime. Returns the variables with which a process gets it,
+    until the end of a class of cases."""
+    made = tempfile.TemporaryDirectory()
+    case.addClassCleanup(made.cleanup)
+    folder = Path(made.name)
+    listed = run("nm", "-D", "--defined-only", "-j", runtime).stdout.split()
     names = [name.partition("@")[0] for name in listed if "@" in name]
     names += ["nvml" + name for name in NVML]
     stubs = "".join(f"__attribute__((weak)) int {name}(void) {{ return 0; }}\n" for name in names)

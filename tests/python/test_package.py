@@ -1,36 +1,68 @@
-"""The package's own calls, on the host back end, with a mock in CuPy's place."""
+"""The package's own calls and CuPy's hook, on the host back end, where no kernel runs."""
 
 import csv
+import os
+import platform
+import unittest
 from pathlib import Path
 
+import fake_cuda
 from programs import main
-from scripts import ScriptTest
+from scripts import ScriptTest, needs
 
-HERE = Path(__file__).parent
+# For each script and its children. The CPU can use the host back end's memory.
+HELPERS = """
+import ctypes, pickle, sys, weir
+
+def new(size):
+    from host_cupy import cupy
+    return cupy.empty(size, "u1")
+
+def view(array):
+    interface = array.__cuda_array_interface__
+    return (ctypes.c_ubyte * interface["shape"][0]).from_address(interface["data"][0])
+"""
 
 
+@needs("cupy")
+@unittest.skipIf(platform.machine() != "x86_64", "host_cupy.py writes x86-64 instructions")
 class Package(ScriptTest):
     setup = """
-        import cupy
-        own_pool = cupy.get_default_memory_pool()
-        weir.use_in_cupy()
+        from helpers import ctypes, new, view
+        from host_cupy import cupy
+        from cupy.cuda.memory import OutOfMemoryError
+        pool = cupy.get_default_memory_pool()
+        own_allocator = cupy.cuda.get_allocator()
+        if "own" not in sys.argv:
+            weir.use_in_cupy()
     """
 
-    def run_script(self, text, **environment):
-        return super().run_script(text, path=[str(HERE / "mock")], **environment)
+    @classmethod
+    def setUpClass(cls):
+        cls.fake = fake_cuda.build(cls, Path(os.environ["CUDA_LIBRARIES"], "libcudart.so.13"))
+
+    def run_script(self, text, *arguments):
+        (self.folder / "helpers.py").write_text(HELPERS)
+        path = [str(self.folder), str(Path(__file__).parent)]
+        return super().run_script(text, *arguments, path=path, OMP_NUM_THREADS="1", **self.fake)
+
+    def assert_same(self, text):
+        own = self.run_script(text, "own").stdout
+        self.assertTrue(own)
+        self.assertEqual(self.run_script(text).stdout, own)
 
     def test_statistics_trim_and_a_limit(self):
         self.run_script("""
-            a, b, empty = cupy.Array(1000), cupy.Array(30 * MIB), cupy.Array(0)
+            a, b, empty = new(1000), new(30 * MIB), new(0)
             assert a.data.ptr % 512 == 0 and empty.data.ptr == 0
             assert weir.stats()[::5] == (1024 + 30 * MIB, 2)
             del b
             weir.set_limit(8 * MIB)
             assert weir.stats().held_bytes <= 8 * MIB < weir.stats().peak_live_bytes
-            with expect.assertRaisesRegex(cupy.OutOfMemoryError, "9,437,184.*limit is 8388608"):
-                cupy.Array(9 * MIB)
+            with expect.assertRaisesRegex(OutOfMemoryError, "9,437,184.*limit is 8388608"):
+                new(9 * MIB)
             weir.set_limit(None)
-            cupy.Array(9 * MIB)
+            new(9 * MIB)
             del a
             weir.trim()
             weir.reset_peaks()
@@ -39,69 +71,93 @@ class Package(ScriptTest):
 
     def test_cupys_pool_has_its_own_figures_and_limit(self):
         self.run_script("""
-            pool = cupy.get_default_memory_pool()
+            assert pool is cupy.get_default_memory_pool()
             other = weir._native.alloc_sync(0, 100 * MIB)
-            a = cupy.Array(10 * MIB + 1)
+            a = new(10 * MIB + 1)
             assert pool.used_bytes() == 10 * MIB + 512 and pool.total_bytes() == 12 * MIB
             pool.set_limit(size=64 * MIB)
             weir.set_limit(1024 * MIB)
             assert pool.get_limit() == 64 * MIB
-            with expect.assertRaisesRegex(cupy.OutOfMemoryError, "60.00 MiB.*64.00 MiB allowed"):
-                cupy.Array(60 * MIB)
-            exact = [cupy.Array(size) for size in [512, 100 << 10, 54 * MIB - (101 << 10)]]
+            with expect.assertRaisesRegex(OutOfMemoryError, "60.00 MiB.*64.00 MiB allowed"):
+                new(60 * MIB)
+            exact = [new(size) for size in [512, 100 << 10, 54 * MIB - (101 << 10)]]
             assert pool.used_bytes() == 64 * MIB
-            expect.assertRaises(cupy.OutOfMemoryError, cupy.Array, 1)
+            expect.assertRaises(OutOfMemoryError, new, 1)
             del a, exact
             assert pool.used_bytes() == 0 < pool.n_free_blocks()
             assert pool.free_bytes() == pool.total_bytes() >= 64 * MIB
             pool.free_all_blocks()
             assert pool.total_bytes() == 0 and weir.stats().held_bytes == 100 * MIB
-            own_pool.set_limit(size=MIB)  # Through a reference from before use_in_cupy.
-            expect.assertRaises(cupy.OutOfMemoryError, cupy.Array, 2 * MIB)
-            own_pool.set_limit(size=0)
-            cupy.Array(200 * MIB)
+            pool.set_limit(size=MIB)
+            expect.assertRaises(OutOfMemoryError, new, 2 * MIB)
+            pool.set_limit(size=0)
+            new(200 * MIB)
         """)
 
-    def test_cupys_memory_hooks(self):
-        self.run_script("""
-            seen = []
-            class Hook:
-                def __getattr__(self, event):
-                    return lambda **arguments: seen.append((event, arguments))
-            cupy.hooks["one"] = Hook()
-            a = cupy.Array(1000)
-            sizes = {"device_id": 0, "mem_size": 1024}
-            block = {**sizes, "mem_ptr": a.data.ptr, "pmem_id": id(a.data.mem)}
-            del a
-            assert seen == [
-                ("malloc_preprocess", {**sizes, "size": 1000}),
-                ("alloc_preprocess", sizes),
-                ("alloc_postprocess", {**sizes, "mem_ptr": block["mem_ptr"]}),
-                ("malloc_postprocess", {**block, "size": 1000}),
-                ("free_preprocess", block),
-                ("free_postprocess", block),
-            ], seen
-            expect.assertRaises(cupy.OutOfMemoryError, cupy.Array, 1 << 50)
-            assert seen[-1][0] == "malloc_postprocess" and seen[-1][1]["mem_ptr"] == 0
+    def test_a_limit_from_before_the_hook_counts(self):
+        self.run_script(
+            """
+            pool.set_limit(size=MIB)
+            weir.use_in_cupy()
+            expect.assertRaises(OutOfMemoryError, new, 2 * MIB)
+            kept = new(MIB)
+            assert pool.used_bytes() == weir.stats().live_bytes == MIB
+        """,
+            "own",
+        )
+
+    def test_memory_hooks_see_what_they_see_on_cupys_own_pool(self):
+        self.assert_same("""
+            names = {0: 0}
+            class Hook(cupy.cuda.MemoryHook):
+                def __getattribute__(self, event):
+                    def show(**arguments):
+                        for key in sorted({"mem_ptr", "pmem_id"} & set(arguments)):
+                            arguments[key] = names.setdefault(arguments[key], len(names))
+                        print(event, sorted(arguments.items()))
+                    return show if "process" in event else super().__getattribute__(event)
+            with Hook():
+                a, empty = new(1000), new(0)
+                print(names[a.data.ptr], names[id(a.data.mem)])
+                del a, empty
+                pool.set_limit(size=MIB)
+                expect.assertRaises(OutOfMemoryError, new, 1 << 40)
+        """)
+
+    def test_memory_objects_act_as_those_of_cupys_own_pool(self):
+        self.assert_same("""
+            pointer = cupy.cuda.alloc(1000)
+            memory = pointer.mem
+            print(isinstance(memory, cupy.cuda.BaseMemory), memory.size, memory.identity,
+                  memory.device.id, pointer.device_id, int(memory) == pointer.ptr == memory.ptr)
+            inside = pointer + 100
+            del pointer, memory
+            print(inside.ptr - inside.mem.ptr, pool.used_bytes())
+            for _ in range(2):
+                inside.mem.free()
+                print(inside.mem.ptr, pool.used_bytes())
+            other = pool.malloc(1000)
+            del inside
+            print(pool.used_bytes(), cupy.cuda.alloc(0).ptr, cupy.cuda.alloc(0).mem.size)
         """)
 
     def test_regions(self):
         self.run_script("""
             with weir.region("weights"):
-                a = cupy.Array(3 * MIB)
+                a = new(3 * MIB)
                 with weir.region("cache"):
-                    b = cupy.Array(512)
+                    b = new(512)
                 elsewhere = []
-                thread = threading.Thread(target=lambda: elsewhere.append(cupy.Array(1024)))
+                thread = threading.Thread(target=lambda: elsewhere.append(new(1024)))
                 thread.start(), thread.join()
-                c = cupy.Array(MIB)
+                c = new(MIB)
             assert [weir.stats(region=name).live_bytes for name in ["weights", "cache", None]] == [
                 4 * MIB, 512, 4 * MIB + 1536]
-            cupy.view(a)[0] = 5
-            assert cupy.view(imported := weir.share(a).open())[0] == 5
+            view(a)[0] = 5
+            assert view(imported := weir.share(a).open())[0] == 5
             weir.set_limit(8 * MIB, region="weights")
             with weir.region("weights"), expect.assertRaisesRegex(MemoryError, '"weights"'):
-                cupy.Array(5 * MIB)
+                new(5 * MIB)
             del a, c, imported
             weir.trim(region="weights")
             assert weir.stats(region="weights").held_bytes == 0 < weir.stats().held_bytes
@@ -115,29 +171,29 @@ class Package(ScriptTest):
             gc.disable()
             weir.set_limit(8 * MIB)
             for _ in range(3):
-                cycle = [cupy.Array(6 * MIB)]
+                cycle = [new(6 * MIB)]
                 cycle.append(cycle)
                 del cycle
         """)
 
     def test_an_array_is_freed_behind_its_own_stream(self):
         self.run_script("""
-            cupy.cuda.stream.ptr = 0x100
-            a = cupy.Array(1000)
+            with cupy.cuda.Stream():
+                a = new(1000)
             address = a.data.ptr
-            cupy.cuda.stream.ptr = 0x200
-            del a
-            assert cupy.Array(1000).data.ptr != address
+            with cupy.cuda.Stream():
+                del a
+                assert new(1000).data.ptr != address
         """)
 
     def test_the_log_is_whole_at_exit(self):
         self.run_script("""
             weir.set_resource("statistics pool")
             weir.log_to(sys.argv[1] + "/é.csv")
-            cupy.Array(512)
+            new(512)
             weir.flush_log()
             assert len(open(sys.argv[1] + "/é.csv").readlines()) == 3
-            kept = cupy.Array(1024)
+            kept = new(1024)
         """)
         rows = list(csv.DictReader((self.folder / "é.csv").read_text().splitlines()))
         self.assertEqual([row["Size"] for row in rows][:3], ["512", "512", "1024"])
@@ -146,10 +202,13 @@ class Package(ScriptTest):
         self.run_script("""
             weir.set_limit(64 * MIB)
             expect.assertRaisesRegex(weir.Error, "too late.*undo", weir.set_resource, "cuda")
-            cupy.Array(1)
+            new(1)
             expect.assertRaisesRegex(weir.Error, "too late", weir.log_to, sys.argv[1] + "/a.csv")
-            cupy.cuda.allocator, own_pool.used = None, 4096
+            cupy.cuda.set_allocator(own_allocator)
+            early = new(4096)
             expect.assertWarnsRegex(RuntimeWarning, "too late for 4,096", weir.use_in_cupy)
+            late = new(512)
+            assert pool.used_bytes() == 4096 + weir.stats().live_bytes == 4608
         """)
         self.assertFalse((self.folder / "a.csv").exists())
 
@@ -161,9 +220,9 @@ class Package(ScriptTest):
             expect.assertRaisesRegex(ValueError, "device is -1", weir.stats, -1)
             expect.assertRaisesRegex(ValueError, "max_bytes is 0", weir.set_limit, 0)
             expect.assertRaises(TypeError, weir.set_limit, "8GiB")
-            expect.assertRaises(TypeError, cupy.Array, 1.5)
-            expect.assertRaises(OverflowError, cupy.Array, -1)
-            expect.assertRaises(cupy.OutOfMemoryError, cupy.Array, 2**64 - 4)
+            expect.assertRaises(TypeError, cupy.cuda.alloc, 1.5)
+            expect.assertRaises(OverflowError, cupy.cuda.alloc, -1)
+            expect.assertRaises(OutOfMemoryError, cupy.cuda.alloc, 2**64 - 4)
             expect.assertRaisesRegex(TypeError, "list is not an array", weir.share, [1])
             weir.set_limit(1 << 100)
             assert weir.stats().allocations == 0
@@ -173,28 +232,28 @@ class Package(ScriptTest):
         self.run_script("""
             import time
             weir.set_limit(8 * MIB)
-            a = cupy.Array(8 * MIB)
-            cupy.view(a)[-1] = 7
+            a = new(8 * MIB)
+            view(a)[-1] = 7
             shared = weir.share(a)
             child = subprocess.Popen(
                 [sys.executable, "-uc", f'''if True:
-                    import cupy, pickle
+                    from helpers import *
                     imported = pickle.loads({pickle.dumps(shared)}).open()
-                    cupy.view(imported)[0] = cupy.view(imported)[-1] + 1
+                    view(imported)[0] = view(imported)[-1] + 1
                     print()
                     input()'''],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            assert child.stdout.readline() and cupy.view(a)[0] == 8
+            assert child.stdout.readline() and view(a)[0] == 8
             del a
             expect.assertRaisesRegex(weir.Error, "has freed", shared.open)
-            expect.assertRaises(MemoryError, cupy.Array, 1)
+            expect.assertRaises(MemoryError, new, 1)
             child.kill()
             for _ in range(10000):
                 weir.trim()
                 if not weir.stats().held_bytes:
                     break
                 time.sleep(0.01)
-            cupy.Array(8 * MIB)
+            new(8 * MIB)
         """)
 
     def test_an_importer_gives_kept_pages_back(self):
@@ -202,15 +261,15 @@ class Package(ScriptTest):
             import os, signal
             child = subprocess.Popen(
                 [sys.executable, "-uc", '''if True:
-                    import cupy, pickle, sys
+                    from helpers import *
                     while message := pickle.load(sys.stdin.buffer):
-                        print(cupy.view(imported := message.open())[-1])
+                        print(view(imported := message.open())[-1])
                         del imported
                         print()'''],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
             def send(value):
-                a = cupy.Array(20 * MIB)
-                cupy.view(a)[-1] = value
+                a = new(20 * MIB)
+                view(a)[-1] = value
                 pickle.dump(weir.share(a), child.stdin)
                 assert int(child.stdout.readline()) == value and child.stdout.readline()
             def is_mapped():
@@ -235,9 +294,10 @@ class Package(ScriptTest):
             import time
             child = subprocess.Popen(
                 [sys.executable, "-uc", '''if True:
-                    import cupy, pickle, sys, weir
+                    from helpers import *
+                    import host_cupy
                     weir.use_in_cupy()
-                    pickle.dump(weir.share(a := cupy.Array(100)), sys.stdout.buffer)
+                    pickle.dump(weir.share(a := new(100)), sys.stdout.buffer)
                     input()'''],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             def is_mapped():
@@ -254,29 +314,28 @@ class Package(ScriptTest):
         self.run_script("""
             child = subprocess.Popen(
                 [sys.executable, "-uc", '''if True:
-                    import cupy, pickle, sys, weir
+                    from helpers import *
+                    import host_cupy
                     weir.use_in_cupy()
-                    a = cupy.Array(100)
-                    cupy.view(a)[5] = 9
+                    a = new(100)
+                    view(a)[5] = 9
                     pickle.dump(weir.share(a), sys.stdout.buffer)
                     input()'''],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             shared = pickle.load(child.stdout)
             imported = shared.open()
             child.communicate(b"\\n")
-            assert cupy.view(imported)[5] == 9
+            assert view(imported)[5] == 9
             expect.assertRaisesRegex(weir.Error, "cannot be reached", shared.open)
         """)
 
     def test_a_view_with_negative_strides_is_shared_whole(self):
         self.run_script("""
-            a = cupy.Array(100)
-            cupy.view(a)[10] = 3
-            a.__cuda_array_interface__.update(
-                shape=(5,), strides=(-10,), data=(a.data.ptr + 50, False))
-            imported = weir.share(a).open()
+            a = new(100)
+            view(a)[10] = 3
+            imported = weir.share(a[50:0:-10]).open()
             first = imported.__cuda_array_interface__["data"][0]
-            assert cupy.ctypes.c_ubyte.from_address(first - 40).value == 3
+            assert ctypes.c_ubyte.from_address(first - 40).value == 3
         """)
 
 

@@ -4,9 +4,7 @@ No case needs a kernel's result, so they also run with no GPU, on fake_cuda.c.
 """
 
 import json
-import tempfile
 import unittest
-from pathlib import Path
 
 import fake_cuda
 from programs import BACKEND, main
@@ -47,16 +45,14 @@ SETUP = """
 
 @needs("torch")
 @unittest.skipIf(
-    BACKEND == "host" and not fake_cuda.real_runtime(), "PyTorch lacks CUDA 13's packages"
+    BACKEND == "host" and not fake_cuda.pytorchs_runtime(), "PyTorch lacks CUDA 13's packages"
 )
 class Allocator(ScriptTest):
     setup = SETUP
 
     @classmethod
     def setUpClass(cls):
-        folder = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(folder.cleanup)
-        cls.fake = fake_cuda.build(Path(folder.name)) if BACKEND == "host" else {}
+        cls.fake = fake_cuda.build(cls, fake_cuda.pytorchs_runtime()) if BACKEND == "host" else {}
 
     def shown(self, text, allocator="weir", **environment):
         output = self.run_script(text, allocator, **self.fake, **environment).stdout

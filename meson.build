@@ -4,12 +4,15 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   license_files: 'LICENSE',
-  meson_version: '>=1.4',
-  default_options: ['c_std=c11', 'buildtype=release', 'warning_level=3'],
+  meson_version: '>=1.8',
+  default_options: ['c_std=c23', 'cpp_std=c++23', 'buildtype=release', 'warning_level=3'],
 )
 
 fs = import('fs')
 cc = meson.get_compiler('c')
+if cc.get_id() == 'gcc' and cc.version().version_compare('<16')
+  error('weir needs GCC 16, and the C compiler is GCC @0@. Name a newer one in CC and CXX.'.format(cc.version()))
+endif
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-Wshadow',

@@ -28,7 +28,7 @@ def passes(command: list[str]) -> bool:
 def cuda_flags(build: Path, source: str) -> list[str]:
     """nvcc runs outside the compilation database, so clang gets flags of its own for CUDA."""
     root = Path(shutil.which("nvcc") or "").resolve().parent.parent
-    flags = ["-xcuda", "--cuda-host-only", f"--cuda-path={root}", "-nocudalib", "-std=c++17"]
+    flags = ["-xcuda", "--cuda-host-only", f"--cuda-path={root}", "-nocudalib", "-std=c++20"]
     flags += ["-Wno-unknown-cuda-version", "-I.", "-Iinclude", "-isystem", str(build / "lint")]
     rmm, logger = folder_of("librmm"), folder_of("rapids_logger")
     if source.startswith("benchmarks/") and rmm and logger:

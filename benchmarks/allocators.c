@@ -83,7 +83,7 @@ static double pass(runner *runners, unsigned threads) {
 }
 
 static void measure(const subject *s, const char *variant, runner *runners, unsigned threads) {
-    allocator target = {0};
+    allocator target = {};
     for (unsigned i = 0; i < threads; i++) {
         if (!player_open(&runners[i].player, &runners[i].script, target)) {
             exit(EXIT_FAILURE);
@@ -119,7 +119,7 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     }
     for (int load = 3; load < argc; load++) {
-        runner runners[LOAD_THREADS] = {0};
+        runner runners[LOAD_THREADS] = {};
         unsigned threads = load_is_threaded(argv[load]) ? LOAD_THREADS : 1;
         for (unsigned i = 0; i < threads; i++) {
             problem why;

@@ -22,7 +22,7 @@ static inline const subject *load_subject(int argc, char **argv, const char *usa
 }
 
 static inline size_t card_free_bytes(void) {
-    weir_device_info info = {0};
+    weir_device_info info = {};
     weir_get_device_info(0, &info);
     return info.free_bytes;
 }

@@ -131,7 +131,7 @@ static bool write_load(writer *w, const char *name, size_t *setup) {
 }
 
 bool load_make(const char *name, unsigned thread, script *made, size_t *setup, problem *why) {
-    *made = (script){0};
+    *made = (script){};
     *setup = 0;
     writer *w = calloc(1, sizeof *w);
     if (!w) {

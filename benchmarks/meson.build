@@ -23,7 +23,6 @@ if rmm.found()
     'peer_rmm',
     'peers/rmm.cpp',
     include_directories: private_includes,
-    override_options: ['cpp_std=c++20'],
     dependencies: [rmm, weir],
   )
   foreach name, source : {'bench_algorithms': 'thrust', 'peer_start': 'start'}
@@ -48,7 +47,6 @@ if 'torch' in packages and fs.exists(packages['torch'] / 'lib/libc10_cuda.so')
       'peers' / name + '.cpp',
       cpp_args: ['-isystem', packages['torch'] / 'include'],
       include_directories: private_includes,
-      override_options: ['cpp_std=c++20'],
       dependencies: [
         cuda_headers,
         cxx.find_library('c10_cuda', dirs: packages['torch'] / 'lib'),

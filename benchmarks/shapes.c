@@ -207,7 +207,7 @@ static const struct shape {
 };
 
 static void run_shape(const subject *s, const char *variant, const struct shape *shape) {
-    trial t = {s, {0}, card_free_bytes(), false};
+    trial t = {s, {}, card_free_bytes(), false};
     t.failed = !s->create(variant, &t.target);
     double value = t.failed ? 0 : shape->run(&t, shape->argument);
     printf("{\"value\": %.2f, \"fitted\": %s}\n", value, t.failed ? "false" : "true");

@@ -139,7 +139,7 @@ weir_status weir_kernel_find(const kernel_name *name, kernel_operators operators
 }
 
 static weir_status preload(const void *function) {
-    return load(function, &(struct cudaFuncAttributes){0});
+    return load(function, &(struct cudaFuncAttributes){});
 }
 
 static weir_status preload_radix(radix_kernels kernels) {

@@ -1,4 +1,4 @@
-/** What the build generates for finding and compiling kernels. Each list ends with a NULL name. */
+/** The lists for finding and compiling kernels. Each list ends with a NULL name. */
 #ifndef WEIR_KERNELS_CATALOG_H
 #define WEIR_KERNELS_CATALOG_H
 
@@ -10,5 +10,7 @@ typedef struct prebuilt_kernel {
 typedef struct device_header {
     const char *name, *text;
 } device_header;
+
+extern const device_header weir_device_headers[];
 
 #endif

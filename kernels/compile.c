@@ -20,10 +20,8 @@
 
 enum { MOST_HEADERS = 16 };
 
-extern const device_header weir_device_headers[];
-
 static struct {
-#define MEMBER(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
+#define MEMBER(name) typeof(name) *name; // NOLINT(bugprone-macro-parentheses)
     NVRTC_CALLS(MEMBER)
 } nvrtc;
 

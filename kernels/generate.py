@@ -1,7 +1,4 @@
-"""Writes the sources that the build makes from kernels/device.
-
-generate.py list PART OUTPUT      one part of the kernels that built-in operators need
-generate.py text OUTPUT FILE...   the device headers as C strings, for NVRTC
+"""Writes one part of the list of kernels that built-in operators need: generate.py PART OUTPUT
 
 A kernel's name here is its type, letter for letter as the calls in policies/ spell it.
 """
@@ -128,16 +125,5 @@ def write_list(part: str, output: Path) -> None:
     output.write_text("\n".join(lines) + "\n")
 
 
-def write_text(output: Path, files: list[Path]) -> None:
-    lines = ['#include "kernels/catalog.h"', "const device_header weir_device_headers[] = {"]
-    for path in files:
-        text = ",".join(map(str, path.read_bytes()))
-        lines += [f'    {{"kernels/device/{path.name}", (const char[]){{{text},0}}}},']
-    output.write_text("\n".join([*lines, "    {0}};"]) + "\n")
-
-
 if __name__ == "__main__":
-    if sys.argv[1] == "list":
-        write_list(sys.argv[2], Path(sys.argv[3]))
-    else:
-        write_text(Path(sys.argv[2]), [Path(name) for name in sys.argv[3:]])
+    write_list(sys.argv[1], Path(sys.argv[2]))

@@ -2,6 +2,11 @@
 nvcc_from_pip = run_command(python, files('find_nvcc.py'), check: true).stdout().split('\n')
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', nvcc_from_pip[0], version: '>=13.0')
 
+nvcc_trial = run_command(nvcc, '-E', '-x', 'cu', '/dev/null', check: false)
+if nvcc_trial.returncode() != 0
+  error('nvcc refuses its host compiler. Use CUDA 13.5, or name an older g++ in NVCC_CCBIN.\n' + nvcc_trial.stderr())
+endif
+
 # nvcc knows where its toolkit is, whether that came as a system package or as Python wheels.
 nvcc_plan = run_command(nvcc, '--dryrun', '-E', '-x', 'cu', '/dev/null', check: true).stderr()
 cuda_root = nvcc_plan.split('#$ TOP=')[1].split('\n')[0].strip()
@@ -21,7 +26,8 @@ cuda_runtime = declare_dependency(
 
 nvcc_command = [
   nvcc,
-  '-std=c++17',
+  # The newest standard that nvcc 13.0 knows. That toolkit's PTX runs on the oldest supported driver.
+  '-std=c++20',
   '-O3',
   '-arch=' + get_option('gpu_arch'),
   '--threads=0',
@@ -51,7 +57,7 @@ foreach part : [
   'merges',
   'maps',
 ]
-  cuda_sources += custom_target(output: part + '.cu', command: [generate, 'list', part, '@OUTPUT@'])
+  cuda_sources += custom_target(output: part + '.cu', command: [generate, part, '@OUTPUT@'])
 endforeach
 
 kernel_objects = []
@@ -64,22 +70,4 @@ foreach source : cuda_sources
   )
 endforeach
 
-kernel_sources = files('catalog.c', 'compile.c', 'launch.c', 'source.c', 'tokens.c', 'translate.c') + [
-  custom_target(
-    input: [
-      'device/arguments.h',
-      'device/base.cuh',
-      'device/c_math.cuh',
-      'device/keyed.cuh',
-      'device/map.cuh',
-      'device/merge.cuh',
-      'device/operators.cuh',
-      'device/prelude.cuh',
-      'device/reduce.cuh',
-      'device/runs.cuh',
-      'device/scan.cuh',
-    ],
-    output: 'device_headers.c',
-    command: [generate, 'text', '@OUTPUT@', '@INPUT@'],
-  ),
-]
+kernel_sources = files('catalog.c', 'compile.c', 'headers.c', 'launch.c', 'source.c', 'tokens.c', 'translate.c')

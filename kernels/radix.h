@@ -2,7 +2,6 @@
 #ifndef WEIR_KERNELS_RADIX_H
 #define WEIR_KERNELS_RADIX_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #ifdef __cplusplus

@@ -2,7 +2,6 @@
 #ifndef WEIR_KERNELS_TOKENS_H
 #define WEIR_KERNELS_TOKENS_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /** Empty at the end of the text. */

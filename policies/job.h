@@ -30,7 +30,7 @@ typedef struct job {
     job_range result;
     weir_place place;
     /** What kernels get. The host's code reads `value`, `numbers`, `flags` and `result` too. */
-    _Alignas(16) kernel_arguments a;
+    alignas(16) kernel_arguments a;
     call call;
 } job;
 

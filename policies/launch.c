@@ -8,11 +8,11 @@
 /* Beyond this, counting the blocks costs more than the stream wait that it would save. */
 enum { MOST_COUNTED_BLOCKS = 768, BLOCKS_PER_MULTIPROCESSOR = 4 };
 
-_Static_assert(offsetof(kernel_arguments, value) % 16 == 0, "a value may be a 16-byte word");
+static_assert(offsetof(kernel_arguments, value) % 16 == 0, "a value may be a 16-byte word");
 
 /* No two launches share one, and memory holds one by chance once in 2^63 times. */
 static uint64_t next_stamp(void) {
-    static _Thread_local uint64_t last;
+    static thread_local uint64_t last;
     while (!last && getrandom(&last, sizeof last, 0) < 0) {
     }
     last += 2 * UINT64_C(0x9E3779B97F4A7C15);
@@ -71,7 +71,7 @@ weir_status weir_job_launch_function(job *j, const void *function, kernel_grid g
 }
 
 weir_status weir_job_launch(job *j, const kernel_name *name, size_t blocks, launch_turn turn) {
-    kernel_operators operators = {{0}};
+    kernel_operators operators = {{}};
     for (int i = 0; i < 2 && (name->f || name->g); i++) {
         operators.at[i] = j->ops[i] ? j->ops[i]->definition : NULL;
     }

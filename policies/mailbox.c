@@ -14,8 +14,8 @@ enum { POLL_NS = 2000000, POLLS_PER_CLOCK = 4096 };
 
 /* The host's own books stay off the cache lines that the GPU writes. */
 typedef struct slot {
-    _Alignas(64) unsigned long long words[KERNEL_MAILBOX_WORDS];
-    _Alignas(64) spin_lock leased;
+    alignas(64) unsigned long long words[KERNEL_MAILBOX_WORDS];
+    alignas(64) spin_lock leased;
     uint32_t serial;
 } slot;
 
@@ -50,7 +50,7 @@ weir_status weir_mailbox_prepare(int device) {
 }
 
 weir_status weir_mailbox_lease(int device, lease *l) {
-    static _Thread_local uint32_t favourite;
+    static thread_local uint32_t favourite;
     TRY(weir_mailbox_prepare(device));
     slot *slots = offices[device].slots;
     while (!spin_try(&slots[favourite].leased)) {

@@ -4,8 +4,8 @@
 #define COMBINING (BUILTIN(PLUS) | BUILTIN(MULTIPLIES) | BUILTIN(MIN) | BUILTIN(MAX))
 #define BOOL_ELEMENT ((weir_element){sizeof(bool), WEIR_BOOL})
 
-_Static_assert(WEIR_MAX_VALUE_BYTES == KERNEL_VALUE_BYTES, "one limit");
-_Static_assert(WEIR_BUILTIN_MAX - WEIR_BUILTIN_PLUS == KERNEL_MAX - KERNEL_PLUS, "one order");
+static_assert(WEIR_MAX_VALUE_BYTES == KERNEL_VALUE_BYTES, "one limit");
+static_assert(WEIR_BUILTIN_MAX - WEIR_BUILTIN_PLUS == KERNEL_MAX - KERNEL_PLUS, "one order");
 
 typedef struct role {
     int place;

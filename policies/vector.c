@@ -55,7 +55,7 @@ static weir_status empty(vector *v, request r) {
     r.owner = v->state.resource;
     weir_status status = weir_resource_free(&r);
     TRY(status == WEIR_SHUTDOWN ? WEIR_OK : status);
-    *v = (vector){0};
+    *v = (vector){};
     return weir_release(r.owner);
 }
 

@@ -2,7 +2,6 @@
 #ifndef WEIR_SRC_LIST_H
 #define WEIR_SRC_LIST_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /** A list's head, or a member's node. A zeroed node is in no list. */
@@ -45,7 +44,7 @@ static inline void list_remove(list *node) {
     if (node->next) {
         node->previous->next = node->next;
         node->next->previous = node->previous;
-        *node = (list){0};
+        *node = (list){};
     }
 }
 
@@ -78,7 +77,7 @@ static inline void *list_pop(list *head, size_t offset) {
     }
     head->next = node->next;
     head->next->previous = head;
-    *node = (list){0};
+    *node = (list){};
     return container_at(node, offset);
 }
 

@@ -2,7 +2,6 @@
 #ifndef WEIR_SRC_MAP_H
 #define WEIR_SRC_MAP_H
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -113,7 +112,7 @@ static inline void map_remove(map *m, map_entry *entry) {
 
 static inline void map_destroy(map *m) {
     free(m->entries);
-    *m = (map){0};
+    *m = (map){};
 }
 
 #endif

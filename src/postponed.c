@@ -19,7 +19,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t emptied = PTHREAD_COND_INITIALIZER;
 static postponed *first, **end = &first;
 static atomic_bool working; /* The thread runs. */
-static _Thread_local bool is_the_worker;
+static thread_local bool is_the_worker;
 
 static postponed *take_next(void) {
     pthread_mutex_lock(&lock);

@@ -10,7 +10,6 @@
 #define WEIR_SRC_RADIX_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -18,8 +18,8 @@ typedef struct shortage {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t call_ended = PTHREAD_COND_INITIALIZER;
 static list reclaimers = {&reclaimers, &reclaimers};
-static _Thread_local shortage noted;
-static _Thread_local int nesting;
+static thread_local shortage noted;
+static thread_local int nesting;
 
 void weir_reclaimer_add(reclaimer *r) {
     pthread_mutex_lock(&lock);
@@ -79,7 +79,7 @@ bool weir_reclaim(void) {
     nesting++;
     size_t given = ask_everyone(noted);
     nesting--;
-    noted = (shortage){0};
+    noted = (shortage){};
     weir_failure_restore(&failure);
     return given > 0;
 }

@@ -276,14 +276,14 @@ static weir_status read_stats(weir_resource *resource, bool reset_peaks, weir_st
 
 weir_status weir_get_stats_sized(size_t stats_size, weir_resource *resource, weir_stats *stats) {
     REQUIRE_ARGUMENT(stats, "the place for the statistics");
-    weir_stats found = {0};
+    weir_stats found = {};
     TRY(read_stats(resource, false, &found));
     weir_write_sized(stats, stats_size, &found, sizeof found);
     return WEIR_OK;
 }
 
 weir_status weir_reset_peaks(weir_resource *resource) {
-    return read_stats(resource, true, &(weir_stats){0});
+    return read_stats(resource, true, &(weir_stats){});
 }
 
 weir_status weir_trim(weir_resource *resource, size_t keep_bytes) {

@@ -6,7 +6,6 @@
 #define WEIR_SRC_SPIN_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 /** Data that different threads write stands this far apart. CPUs fetch lines in pairs. */
 enum { CACHE_LINES_APART = 128 };

@@ -1,10 +1,11 @@
 #include "src/status.h"
 
 #include <stdarg.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local weir_failure last;
+static thread_local weir_failure last;
 
 const char *weir_last_error(void) {
     return last.message;
@@ -62,7 +63,7 @@ const char *weir_version(void) {
 }
 
 weir_status weir_count_bytes(size_t count, size_t size, size_t *bytes) {
-    if (__builtin_mul_overflow(count, size, bytes) || *bytes > PTRDIFF_MAX) {
+    if (ckd_mul(bytes, count, size) || *bytes > PTRDIFF_MAX) {
         return FAIL(WEIR_OVERFLOW, "%zu elements of %zu bytes overflow the address space", count,
                     size);
     }

@@ -47,7 +47,7 @@ static void take_step(const char *step) {
         weir_alloc(NULL, (size_t)1 << 50, NULL, &(void *){NULL});
     } else if (strncmp(step, "signal=", strlen("signal=")) == 0) {
         int number = (int)strtol(step + strlen("signal="), NULL, 10);
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        setrlimit(RLIMIT_CORE, &(struct rlimit){});
         (void)signal(number, SIG_DFL);
         (void)raise(number);
     } else if (strcmp(step, "_exit") == 0) {

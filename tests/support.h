@@ -18,7 +18,7 @@ enum { EXIT_SKIPPED = 77 };
 
 #define KIB ((size_t)1024)
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-#define TEST(name) static void name(__attribute__((unused)) void **state)
+#define TEST(name) static void name([[maybe_unused]] void **state)
 
 /** A test, followed by a check that the rig saw no fault. */
 #define RIG_TEST(name) cmocka_unit_test_teardown(name, rig_teardown)

@@ -14,7 +14,7 @@ TEST(random_blocks_keep_their_data) {
     struct {
         void *ptr;
         size_t bytes;
-    } live[SLOTS] = {0};
+    } live[SLOTS] = {};
     size_t live_bytes = 0;
     size_t peak = 0;
     uint64_t seed = setting("WEIR_TEST_SEED", 7);
@@ -117,7 +117,7 @@ static void free_leftovers(void *argument) {
 
 TEST(a_stream_callback_can_free) {
     weir_resource *r = stack_of(state);
-    leftovers l = {weir_retain(r), rig_stream(), {0}, {0}};
+    leftovers l = {weir_retain(r), rig_stream(), {}, {}};
     for (size_t i = 0; i < COUNT_OF(l.blocks); i++) {
         l.blocks[i] = must_alloc(r, 1000, l.stream);
         rig_write(l.stream, l.blocks[i], 1000, 1);
@@ -322,7 +322,7 @@ static void *work(void *argument) {
 
 TEST(threads_share_it_while_it_is_released) {
     weir_resource *r = stack_of(state);
-    worker workers[4] = {0};
+    worker workers[4] = {};
     for (size_t i = 0; i < COUNT_OF(workers); i++) {
         workers[i] = (worker){.resource = r, .number = (uint8_t)i};
         assert_ok(weir_alloc_sync(r, 1, &workers[i].last_block));

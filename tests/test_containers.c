@@ -6,9 +6,9 @@ typedef struct point {
     char name;
 } point;
 
-_Static_assert(sizeof(weir_dev_double) == sizeof(double), "a wrapper adds nothing");
-_Static_assert(_Generic(weir_raw((const weir_dev_int *)0), const int *: 1), "const stays");
-_Static_assert(_Generic(weir_device_cast((uint64_t *)0), weir_dev_uint64 *: 1), "names agree");
+static_assert(sizeof(weir_dev_double) == sizeof(double), "a wrapper adds nothing");
+static_assert(_Generic(weir_raw((const weir_dev_int *)0), const int *: 1), "const stays");
+static_assert(_Generic(weir_device_cast((uint64_t *)0), weir_dev_uint64 *: 1), "names agree");
 
 static int calls;
 
@@ -51,7 +51,7 @@ TEST(structs_move_as_compound_literals) {
 TEST(a_vector_keeps_old_elements_and_fills_new_ones) {
     weir_resource *pool = make_pool(64 * MIB);
     weir_policy policy = weir_exec_policy(NULL, pool);
-    WEIR_VECTOR(int) v = {0};
+    WEIR_VECTOR(int) v = {};
     int host[8];
     assert_ok(weir_vector_resize(policy, &v, 4, &(int){7}));
     assert_ok(weir_vector_resize(policy, &v, 2, NULL));
@@ -75,7 +75,7 @@ TEST(a_vector_keeps_old_elements_and_fills_new_ones) {
 
 TEST(a_vector_grows_in_few_steps) {
     weir_resource *plain = make_cuda();
-    WEIR_VECTOR(weir_dev_double) v = {0};
+    WEIR_VECTOR(weir_dev_double) v = {};
     for (size_t size = 1; size <= 1000; size++) {
         assert_ok(weir_vector_resize(weir_exec_policy_nosync(NULL, plain), &v, size, &(double){1}));
     }
@@ -96,7 +96,7 @@ TEST(a_vector_may_outlive_its_stream) {
         }
         weir_stream stream = rig_stream();
         weir_stream other = rig_stream();
-        WEIR_VECTOR(char) v = {0};
+        WEIR_VECTOR(char) v = {};
         assert_ok(weir_vector_resize(weir_exec_policy(stream, r), &v, 2 * MIB, NULL));
         rig_delay(stream);
         rig_write(stream, v.data, v.size, 1);

@@ -77,7 +77,7 @@ TEST(pairs_of_any_size_rarely_fence) {
 TEST(vectors_on_dead_streams_do_not_fill_the_card) {
     weir_resource *pool = make_pool(64 * MIB);
     for (int i = 0; i < 40; i++) {
-        WEIR_VECTOR(char) v = {0};
+        WEIR_VECTOR(char) v = {};
         weir_stream stream = rig_stream();
         assert_ok(weir_vector_resize(weir_exec_policy_nosync(stream, pool), &v, 2 * MIB, NULL));
         rig_write(stream, v.data, v.size, 1);

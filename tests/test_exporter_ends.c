@@ -178,7 +178,7 @@ TEST(it_goes_on_while_a_recall_is_stuck_behind_it) {
     kill_and_expect_errors(&e);
 }
 
-int main(int count, __attribute__((unused)) char **arguments) {
+int main(int count, char **) {
     if (count > 1) {
         return be_the_exporter();
     }

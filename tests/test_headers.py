@@ -7,8 +7,13 @@ from programs import BUILD, ROOT, ProgramTest, main, run
 
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 COMPILERS = {
-    "c": ["cc", "-x", "c", "-std=c11", *WARNINGS, "-Wpadded", "-fsyntax-only"],
-    "c++": ["c++", "-x", "c++", "-std=c++17", *WARNINGS, "-fsyntax-only"],
+    standard: [*command, f"-std={standard}", *WARNINGS, "-fsyntax-only"]
+    # Programs may use an older standard than weir's own sources do.
+    for command, standards in [
+        (["cc", "-x", "c", "-Wpadded"], ["c11", "c23"]),
+        (["c++", "-x", "c++"], ["c++17", "c++23"]),
+    ]
+    for standard in standards
 }
 SETTING = """#include <weir/weir.h>
 #pragma GCC diagnostic ignored "-Wpadded" /* Only the library's structs must have none. */

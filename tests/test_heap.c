@@ -102,7 +102,7 @@ static void resize(heap_block *block, uint32_t size) {
 
 static void move_old_part(int from, int to) {
     heap_block *range = weir_heap_next_down(&heaps[from], NULL);
-    heap_range part = range ? weir_heap_part_until(range, heaps[from].epoch - 1) : (heap_range){0};
+    heap_range part = range ? weir_heap_part_until(range, heaps[from].epoch - 1) : (heap_range){};
     if (part.size) {
         for (uint32_t i = 0; i < part.size; i++) {
             assert_true(units[part.start + i].epoch < heaps[from].epoch);
@@ -115,7 +115,7 @@ static void move_old_part(int from, int to) {
 
 TEST(random_steps_agree_with_the_model) {
     uint64_t seed = setting("WEIR_TEST_SEED", 1);
-    heap_block *live[MOST_LIVE] = {0};
+    heap_block *live[MOST_LIVE] = {};
     assert_true(weir_heap_init(&heaps[0], 1) && weir_heap_init(&heaps[1], 64));
     weir_heap_insert(&heaps[0], (heap_range){0, ZONE_EDGE, 0}, 0);
     weir_heap_insert(&heaps[0], (heap_range){ZONE_EDGE, UNITS - ZONE_EDGE, 1}, 0);

@@ -123,7 +123,7 @@ TEST(threads_leave_a_log_that_replays) {
 static struct {
     weir_resource *top;
     bool refuses, reused;
-    _Alignas(256) char block[256];
+    alignas(256) char block[256];
 } slow;
 
 static weir_status slow_allocate(void *state, size_t bytes, size_t alignment, weir_stream stream,

@@ -10,7 +10,7 @@ TEST(a_radix_tree_agrees_with_an_array) {
     static int values[4];
     const uint64_t base = (UINT64_C(1) << 42) - (KEYS / 2); /* Across a boundary of many levels. */
     uint64_t seed = setting("WEIR_TEST_SEED", 1);
-    radix tree = {0};
+    radix tree = {};
     for (int step = 0; step < STEPS; step++) {
         uint64_t first = next_random(&seed) % KEYS;
         uint64_t count = 1 + (next_random(&seed) % (UINT64_C(1) << (next_random(&seed) % 19)));

@@ -178,7 +178,7 @@ static void *make_calls_that_miss(void *unused) {
     bystander.status |= weir_alloc(bystander.pool, bytes, bystander.stream, &ptr);
     bystander.status |= weir_record_stream(bystander.pool, ptr, NULL);
     bystander.status |= weir_free(bystander.pool, ptr, bytes, bystander.stream);
-    bystander.status |= weir_get_stats(bystander.pool, &(weir_stats){0});
+    bystander.status |= weir_get_stats(bystander.pool, &(weir_stats){});
     bystander.status |= weir_pool_check(bystander.pool);
     return unused;
 }

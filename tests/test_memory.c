@@ -101,7 +101,7 @@ TEST(bad_options_are_refused) {
     assert_fails(weir_pool_create(NULL, &(weir_pool_options){.device = WEIR_DEVICE(99)}, &r),
                  WEIR_INVALID_ARGUMENT, "no device 99");
     assert_fails(weir_pool_create(NULL, NULL, NULL), WEIR_INVALID_ARGUMENT, "NULL");
-    assert_fails(weir_custom_create(&(weir_custom_table){0}, NULL, &r), WEIR_INVALID_ARGUMENT,
+    assert_fails(weir_custom_create(&(weir_custom_table){}, NULL, &r), WEIR_INVALID_ARGUMENT,
                  "allocate");
     assert_null(r);
 

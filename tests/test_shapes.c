@@ -200,7 +200,7 @@ static void check_jobs_in_turn(job_place place, int steps, size_t block_count, b
     enum { JOBS = 32, POOLED = 16 };
     weir_resource *pool = make_pool(0);
     weir_stream pooled[POOLED];
-    void *kept[JOBS] = {0};
+    void *kept[JOBS] = {};
     for (int i = 0; i < POOLED; i++) {
         pooled[i] = rig_stream();
     }

@@ -34,7 +34,7 @@ static void free_block(worker *w, size_t *block, weir_stream stream) {
 
 static void *work(void *argument) {
     worker *w = argument;
-    size_t *blocks[SLOTS] = {0};
+    size_t *blocks[SLOTS] = {};
     weir_stream stream = NULL; /* At first they all share one. */
     for (int step = 0; step < STEPS + SLOTS; step++) {
         size_t **slot =
@@ -44,7 +44,7 @@ static void *work(void *argument) {
             w->wrong += weir_stream_create(&stream) != WEIR_OK;
         } else if (choice == 994) {
             w->wrong += weir_trim(pool, 8 * MIB) != WEIR_OK ||
-                        weir_get_stats(pool, &(weir_stats){0}) != WEIR_OK;
+                        weir_get_stats(pool, &(weir_stats){}) != WEIR_OK;
         } else if (choice >= 900) {
             *slot = atomic_exchange(&exchange[choice % EXCHANGE], *slot);
         } else {

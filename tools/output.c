@@ -53,7 +53,7 @@ bool output_check(const char *path, const char *input_path, problem *why) {
     if (exists && access(path, W_OK) != 0) {
         return fail(why);
     }
-    output o = {0};
+    output o = {};
     return (exists && !S_ISREG(old.st_mode)) ||
            (resolve(&o, path) && access(o.draft, W_OK | X_OK) == 0) || fail(why);
 }
@@ -76,7 +76,7 @@ static bool open_draft(output *o, mode_t mode, problem *why) {
 }
 
 bool output_open(output *o, const char *path, problem *why) {
-    *o = (output){0};
+    *o = (output){};
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (strcmp(path, "-") == 0) {

@@ -95,7 +95,7 @@ static int parse_arguments(int argc, char **argv, settings *s) {
         {"max-bytes", required_argument, NULL, OPTION_MAX_BYTES},
         {"find-room", no_argument, NULL, OPTION_FIND_ROOM},
         {"json", no_argument, NULL, OPTION_JSON},
-        {0}};
+        {}};
     for (int option = 0; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
         if (take_option(s, argv, option) != EXIT_SUCCESS) {
             return EXIT_BAD_INPUT;

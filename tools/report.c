@@ -48,7 +48,7 @@ static int report(const char *log_path, const char *page_path) {
 }
 
 int command_report(int argc, char **argv) {
-    static const struct option options[] = {{"output", required_argument, NULL, 'o'}, {0}};
+    static const struct option options[] = {{"output", required_argument, NULL, 'o'}, {}};
     const char *page_path = NULL;
     for (int option = 0; (option = getopt_long(argc, argv, ":o:", options, NULL)) != -1;) {
         if (option != 'o') {

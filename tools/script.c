@@ -19,7 +19,7 @@ bool script_add_event(script *s, const log_event *e) {
 }
 
 bool script_load(script *s, const char *path, problem *why) {
-    *s = (script){0};
+    *s = (script){};
     log_reader *reader = log_open(path, why);
     if (!reader) {
         return false;
@@ -42,5 +42,5 @@ bool script_load(script *s, const char *path, problem *why) {
 
 void script_destroy(script *s) {
     free(s->steps);
-    *s = (script){0};
+    *s = (script){};
 }

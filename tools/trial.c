@@ -56,7 +56,7 @@ static outcome play(const script *s, const char *stack, size_t max_bytes, bool t
     result.why = p.why;
     result.events = p.done;
     result.cold_ns = per_call(&p);
-    weir_stats stats = {0};
+    weir_stats stats = {};
     weir_get_stats(resource, &stats);
     result.peak_held_bytes = stats.peak_held_bytes;
     if (result.fitted && max_bytes && stats.peak_held_bytes > max_bytes) {

@@ -1,4 +1,4 @@
-/** All of weir's C interface. It needs no CUDA header, and compiles as C11, C++17 and CUDA. */
+/** All of weir's C interface. It needs no CUDA header, and compiles from C11 and C++17 on. */
 #ifndef WEIR_WEIR_H
 #define WEIR_WEIR_H
 

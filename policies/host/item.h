@@ -10,7 +10,7 @@ typedef weir_array item;
 
 /** Room for any element that an operator takes. */
 typedef struct item_room {
-    _Alignas(64) char bytes[WEIR_MAX_VALUE_BYTES];
+    alignas(64) char bytes[WEIR_MAX_VALUE_BYTES];
 } item_room;
 
 static inline item item_at(job_range range, size_t index) {

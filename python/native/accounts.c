@@ -55,7 +55,7 @@ static void set_held(account *a, size_t bytes) {
 /* Counts what the pool has taken or given back for this account, and what has left it since. */
 static void settle(account *a, size_t taken, size_t given) {
     weir_resource *pool = pools_taken(device_of(a));
-    weir_stats stats = {0};
+    weir_stats stats = {};
     if (!pool || weir_get_stats(pool, &stats) != WEIR_OK) {
         return;
     }
@@ -171,8 +171,8 @@ explanation account_explain(account *a, size_t bytes) {
     (void)snprintf(cause, sizeof cause, "%s", weir_last_error());
     int device = device_of(a);
     account_figures own = account_read(a);
-    weir_stats pool = {0};
-    weir_device_info info = {0};
+    weir_stats pool = {};
+    weir_device_info info = {};
     if (pools_taken(device)) {
         weir_get_stats(pools_taken(device), &pool);
     }

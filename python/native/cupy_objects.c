@@ -20,7 +20,7 @@ static void free_once(cupy_memory *memory) {
     }
 }
 
-static PyObject *memory_free(PyObject *self, __attribute__((unused)) PyObject *unused) {
+static PyObject *memory_free(PyObject *self, PyObject *) {
     ((cupy_memory *)self)->base.ptr = NULL;
     free_once((cupy_memory *)self);
     Py_RETURN_NONE;
@@ -32,19 +32,18 @@ static void memory_dealloc(PyObject *self) {
     Py_DECREF(memory_type);
 }
 
-static PyObject *memory_identity(__attribute__((unused)) PyObject *self,
-                                 __attribute__((unused)) void *unused) {
+static PyObject *memory_identity(PyObject *, void *) {
     return PyUnicode_FromString("Memory");
 }
 
 static PyTypeObject *make_memory_type(PyObject *base) {
     static PyMethodDef methods[] = {
-        {"free", memory_free, METH_NOARGS, "Gives the memory back to the pool now."}, {0}};
-    static PyGetSetDef attributes[] = {{.name = "identity", .get = memory_identity}, {0}};
+        {"free", memory_free, METH_NOARGS, "Gives the memory back to the pool now."}, {}};
+    static PyGetSetDef attributes[] = {{.name = "identity", .get = memory_identity}, {}};
     PyType_Slot slots[] = {{Py_tp_dealloc, __extension__(void *) memory_dealloc},
                            {Py_tp_methods, methods},
                            {Py_tp_getset, attributes},
-                           {0}};
+                           {}};
     PyType_Spec spec = {"weir.PooledMemory", sizeof(cupy_memory), 0,
                         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
     return (PyTypeObject *)PyType_FromSpecWithBases(&spec, base);

@@ -72,7 +72,7 @@ FUNCTION(set_resource) {
 FUNCTION(log_to) {
     int device = 0;
     int flush_each_line = 0;
-    weir_logging_options options = {0};
+    weir_logging_options options = {};
     weir_resource *resource = NULL;
     PARSE("iyp", &device, &options.path, &flush_each_line);
     options.flush_each_line = (uint64_t)flush_each_line;
@@ -232,7 +232,7 @@ FUNCTION(ipc_import) {
     const char *bytes = NULL;
     Py_ssize_t length = 0;
     address stream = 0;
-    weir_ipc_handle handle = {{0}};
+    weir_ipc_handle handle = {{}};
     void *ptr = NULL;
     PARSE("y#K", &bytes, &length, &stream);
     if (length == sizeof handle) {
@@ -258,7 +258,7 @@ static PyMethodDef methods[] = {
     METHOD(free_sync),     METHOD(ipc_export),
     METHOD(ipc_import),    METHOD(add_region),
     METHOD(enter_region),  METHOD(figures),
-    METHOD(unused_blocks), {0},
+    METHOD(unused_blocks), {},
 };
 
 static bool add_errors(PyObject *module) {

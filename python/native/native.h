@@ -19,8 +19,7 @@ extern "C" {
         PyEval_RestoreThread(state_);                \
     } while (0)
 
-#define FUNCTION(name) \
-    static PyObject *name(__attribute__((unused)) PyObject *module, PyObject *arguments)
+#define FUNCTION(name) static PyObject *name(PyObject *, PyObject *arguments)
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 /* These two return from a FUNCTION at a failure. */

@@ -15,7 +15,7 @@ struct named_region {
 
 static weir_resource *_Atomic taken[POOLS_MAX_DEVICES];
 static named_region *_Atomic regions;
-static _Thread_local named_region *entered;
+static thread_local named_region *entered;
 
 named_region *pools_add_region(const char *name) {
     size_t length = strlen(name);
@@ -121,8 +121,8 @@ void pools_complain(weir_status status) {
 
 weir_status pools_room(int device, size_t *free_bytes, size_t *total_bytes) {
     weir_resource *resource = NULL;
-    weir_stats stats = {0};
-    weir_device_info info = {0};
+    weir_stats stats = {};
+    weir_device_info info = {};
     weir_status status = pools_find(device, NULL, &resource);
     status = status == WEIR_OK ? weir_get_stats(resource, &stats) : status;
     status = status == WEIR_OK ? weir_get_device_info(WEIR_DEVICE(device), &info) : status;

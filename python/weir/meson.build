@@ -30,7 +30,6 @@ python_package = [
     '../native/torch/sharing.cpp',
     include_directories: private_includes,
     dependencies: [weir_memory, dependency('dl')],
-    override_options: ['cpp_std=c++17'],
     limited_api: '3.10',
     install: wheel,
     install_rpath: '$ORIGIN',

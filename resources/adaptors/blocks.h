@@ -18,7 +18,7 @@ typedef struct block_note {
 } block_note;
 
 typedef struct block_shard {
-    _Alignas(CACHE_LINES_APART) spin_lock lock;
+    alignas(CACHE_LINES_APART) spin_lock lock;
     atomic_bool has_notes; /**< Lets a search pass it without the lock. */
     map notes;
 } block_shard;

@@ -58,7 +58,7 @@ static weir_status fallback_stats(weir_resource *self, bool reset_peaks, weir_st
     if (RESOURCE_WITH(second, pin) == RESOURCE_WITH(self->upstream, pin)) {
         return WEIR_OK; /* One keeper is under both. */
     }
-    weir_stats more = {0};
+    weir_stats more = {};
     TRY(resource_stats(second, reset_peaks, &more));
     stats->live_bytes += more.live_bytes;
     stats->peak_live_bytes += more.peak_live_bytes;

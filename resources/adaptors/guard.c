@@ -124,7 +124,7 @@ static weir_status guard_free(void *state, void *ptr, size_t bytes, size_t align
 }
 
 static weir_status guard_held(void *state, bool reset_peak, size_t *held, size_t *peak) {
-    weir_stats stats = {0};
+    weir_stats stats = {};
     TRY(resource_stats(((guard *)state)->upstream, reset_peak, &stats));
     *held = stats.held_bytes;
     *peak = stats.peak_held_bytes;

@@ -12,7 +12,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *known; /* A tree of origins. */
-static _Thread_local const origin *tagged;
+static thread_local const origin *tagged;
 
 static int compare(const void *left, const void *right) {
     const origin *a = left;
@@ -72,7 +72,7 @@ weir_status weir_tracking_set_tag(const char *tag) {
     if (in_forked_child()) {
         return FAIL_SHUTDOWN();
     }
-    void *no_frames[1] = {0};
+    void *no_frames[1] = {};
     bool untagged = !tag || !*tag;
     const origin *found = untagged ? NULL : intern(&(origin){tag, no_frames, 0});
     if (!untagged && !found) {

@@ -6,7 +6,7 @@
 static shard_set taken;
 static pthread_key_t owned_bit;
 static bool has_key;
-static _Thread_local thread_place place;
+static thread_local thread_place place;
 
 static thread_place shared_place(uint32_t id) {
     return (thread_place){OWNED_SHARDS + (id % (SHARDS - OWNED_SHARDS)), id};

@@ -208,7 +208,7 @@ static weir_status read_innermost(weir_resource *resource, bool closes, weir_cou
     if (closes && allowed) {
         weir_tally_set_ceiling(&s->tally, now.ceiling);
         c->closed = combine(c->closed, counts);
-        c->open = (weir_counts){0};
+        c->open = (weir_counts){};
         s->innermost = c->parent;
     }
     weir_tally_unlock(&s->tally);

@@ -42,7 +42,7 @@ void weir_tally_unlock(tally *t) {
 void weir_tally_set_ceiling(tally *t, amount ceiling) {
     amount live = read_locked(t).live;
     EACH_SHARD(i, t->locked) {
-        t->shards[i].credit = (amount){0};
+        t->shards[i].credit = (amount){};
     }
     for (int unit = 0; unit < UNITS; unit++) {
         own_shard(t)->credit.of[unit] = ceiling.of[unit] - live.of[unit];
@@ -134,7 +134,7 @@ weir_status weir_tally_free(weir_resource *self, request *r) {
     weir_status status = pass_free(self, r);
     /* Past the end of CUDA, nobody can look a size up. */
     bool counts = counts_as_freed(status) && r->bytes != WEIR_SIZE_UNKNOWN;
-    refund(s, counts ? (amount){{r->bytes, 1}} : (amount){0}, 1);
+    refund(s, counts ? (amount){{r->bytes, 1}} : (amount){}, 1);
     return status;
 }
 

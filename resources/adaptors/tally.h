@@ -19,7 +19,7 @@ typedef struct amount {
 } amount;
 
 typedef struct tally_shard {
-    _Alignas(CACHE_LINES_APART) spin_lock lock;
+    alignas(CACHE_LINES_APART) spin_lock lock;
     _Atomic uint64_t frees_begun;
     uint64_t frees_ended;
     amount credit, total;
@@ -29,8 +29,8 @@ typedef struct tally_shard {
 typedef struct tally {
     weir_resource base;
     shard_set used;
-    _Alignas(CACHE_LINES_APART) spin_lock lock; /**< Comes before the shards' locks. */
-    uint64_t locked;                            /**< The shards that its holder has. */
+    alignas(CACHE_LINES_APART) spin_lock lock; /**< Comes before the shards' locks. */
+    uint64_t locked;                           /**< The shards that its holder has. */
     amount ceiling;
     tally_shard shards[SHARDS];
 } tally;

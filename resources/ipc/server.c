@@ -101,7 +101,7 @@ static void *converse(void *argument) {
     /* If the second socket is lost on the way, the importer sees it closed, and keeps nothing. */
     int recalls = -1;
     borrower b;
-    weir_wire_receive(socket, &(char){0}, 1, &recalls);
+    weir_wire_receive(socket, &(char){}, 1, &recalls);
     weir_borrower_add(&b, weir_wire_keep_from_children(recalls));
     while (weir_wire_receive(socket, &question, sizeof question, NULL)) {
         wire_answer answer;

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-_Static_assert(sizeof(wire_handle) <= sizeof(weir_ipc_handle), "a handle must fit its bytes");
+static_assert(sizeof(wire_handle) <= sizeof(weir_ipc_handle), "a handle must fit its bytes");
 
 typedef union envelope {
     struct cmsghdr header;
@@ -91,7 +91,7 @@ pid_t weir_wire_peer(int socket) {
 }
 
 bool weir_wire_send(int socket, const void *message, size_t bytes, int descriptor) {
-    envelope control = {.bytes = {0}};
+    envelope control = {.bytes = {}};
     struct iovec body = {(void *)message, bytes};
     struct msghdr whole = {.msg_iov = &body, .msg_iovlen = 1};
     if (descriptor >= 0) {
@@ -106,7 +106,7 @@ bool weir_wire_send(int socket, const void *message, size_t bytes, int descripto
 }
 
 bool weir_wire_receive(int socket, void *message, size_t bytes, int *descriptor) {
-    envelope control = {.bytes = {0}};
+    envelope control = {.bytes = {}};
     struct iovec body = {message, bytes};
     struct msghdr whole = {.msg_iov = &body, .msg_iovlen = 1};
     if (descriptor) {

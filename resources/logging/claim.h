@@ -2,8 +2,6 @@
 #ifndef WEIR_RESOURCES_LOGGING_CLAIM_H
 #define WEIR_RESOURCES_LOGGING_CLAIM_H
 
-#include <stdbool.h>
-
 enum { LOG_SUFFIX_BYTES = 32 };
 
 /**

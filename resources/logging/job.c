@@ -5,7 +5,6 @@
  */
 #include "resources/logging/job.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,7 +40,7 @@ static bool read_process(long id, process *p) {
         return false;
     }
     at += strlen(") S");
-    long fields[START + 1] = {0};
+    long fields[START + 1] = {};
     for (int i = PARENT; i <= START; i++) {
         fields[i] = strtol(at, &at, 10);
     }

@@ -50,7 +50,7 @@ static bool append(log_file *log, const char *text, size_t length) {
     if (done < length) {
         log->error = errno;
         if (errno == EPIPE || errno == EFBIG) {
-            sigtimedwait(&fatal, NULL, &(struct timespec){0});
+            sigtimedwait(&fatal, NULL, &(struct timespec){});
         }
         if (done && log->is_ours) {
             (void)!ftruncate(log->descriptor, lseek(log->descriptor, 0, SEEK_CUR) - (off_t)done);

@@ -4,7 +4,6 @@
 #define WEIR_RESOURCES_LOGGING_WINDOW_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

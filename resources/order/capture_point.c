@@ -69,7 +69,7 @@ weir_status weir_capture_point_advance(capture_point *point, weir_stream stream,
     const driver_node *tips = NULL;
     size_t tip_count = 0;
     size_t missing = 0;
-    search s = {0};
+    search s = {};
     TRY(weir_driver.capture_tips(stream, &tips, &tip_count));
     weir_status status = look_behind(&s, tips, tip_count, point, &missing);
     tdestroy(s.visited, keep_node);
@@ -85,5 +85,5 @@ weir_status weir_capture_point_advance(capture_point *point, weir_stream stream,
 
 void weir_capture_point_destroy(capture_point *point) {
     free((void *)point->nodes);
-    *point = (capture_point){0};
+    *point = (capture_point){};
 }

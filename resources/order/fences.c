@@ -60,7 +60,7 @@ weir_status weir_fences_make_stream_wait(const fence_queue *q, weir_stream strea
 void weir_fences_clear(fence_queue *q) {
     for (unsigned i = 0; i < MOST_FENCES; i++) {
         weir_events_return(q->cache, q->fences[i].event);
-        q->fences[i] = (fence){0};
+        q->fences[i] = (fence){};
     }
     q->count = 0;
 }

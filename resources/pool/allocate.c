@@ -38,7 +38,7 @@ static weir_status cut_in_capture(pool *p, const request *r, block_shape shape, 
     l->pins--;
     TRY(status);
     *at = weir_lane_find(g->sync_lane, at->block->start);
-    at->block->tenant = (struct heap_tenant){0};
+    at->block->tenant = (struct heap_tenant){};
     if (!weir_region_give_block(g, at, l)) {
         weir_heap_release(at->heap, at->block, 0);
         return FAIL_HOST_MEMORY();

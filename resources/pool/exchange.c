@@ -151,7 +151,7 @@ weir_status weir_pool_exchange(pool *p, list *victims, acquisition *gain) {
     }
     /* The victims count as held until the end, so only the rest of the gain needs a promise. */
     region *g = gain ? gain->loose->region : p->main_region;
-    heap_range got = gain ? gain->loose->range : (heap_range){0};
+    heap_range got = gain ? gain->loose->range : (heap_range){};
     size_t of_pool = bytes_of(got);
     size_t of_region = of_pool;
     got.size = 0;

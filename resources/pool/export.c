@@ -85,7 +85,7 @@ static weir_status check_stream(const pool *p, weir_stream stream) {
 weir_status weir_ipc_export(weir_resource *resource, const void *ptr, size_t bytes,
                             weir_stream stream, weir_ipc_handle *handle) {
     REQUIRE_ARGUMENT(handle, "the place for the handle");
-    *handle = (weir_ipc_handle){{0}};
+    *handle = (weir_ipc_handle){{}};
     if (!bytes) {
         return FAIL(WEIR_INVALID_ARGUMENT, "there is nothing to export in 0 bytes");
     }

@@ -16,7 +16,7 @@ static lane *lane_at(pool *p, const void *ptr) {
 block_place weir_pool_find_around(pool *p, const void *ptr) {
     lane *l = lane_at(p, ptr);
     return l ? weir_lane_find_around(l, offset_of(ptr), l->region->budget.held_bytes / GRANULE)
-             : (block_place){0};
+             : (block_place){};
 }
 
 static weir_status fail_not_live(pool *p, const request *r) {
@@ -33,7 +33,7 @@ static weir_status fail_not_live(pool *p, const request *r) {
 
 weir_status weir_pool_find_block(pool *p, const request *r, block_place *at) {
     lane *l = lane_at(p, r->ptr);
-    *at = l ? weir_lane_find(l, offset_of(r->ptr)) : (block_place){0};
+    *at = l ? weir_lane_find(l, offset_of(r->ptr)) : (block_place){};
     if (!at->block || pointer_to(at->block->start) != r->ptr) {
         return fail_not_live(p, r);
     }

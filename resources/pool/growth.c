@@ -82,7 +82,7 @@ static void consider_hole(site *best, const heap *h, heap_block *hole, block_sha
 /* The site that takes the fewest new pages; of equals, the one in the smallest hole. */
 static site find_site(const region *g, const heap *h, const growth *plan) {
     const heap *holes = &g->addresses.holes;
-    site best = {0};
+    site best = {};
     for (heap_block *hole = weir_heap_first_from(holes, 1); hole;
          hole = weir_heap_next_up(holes, hole)) {
         if (tier_of_zone(hole->zone) == region_home_tier(g, plan->tier)) {
@@ -282,7 +282,7 @@ static heap_block *cut_new_memory(const growth *plan, const site *at, heap_block
 static weir_status grow_at(pool *p, growth *plan, heap *h, site at, bool has_room,
                            heap_block **block) {
     region *g = plan->lane->region;
-    loose_range *loose = weir_loose_range(g, (heap_range){0});
+    loose_range *loose = weir_loose_range(g, (heap_range){});
     if (!loose) {
         return FAIL_HOST_MEMORY();
     }

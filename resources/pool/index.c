@@ -18,11 +18,11 @@ lane *weir_index_new_lane(lane_index *index) {
     if (l) {
         return l;
     }
-    lane_slot *slot = aligned_alloc(_Alignof(lane_slot), sizeof *slot);
+    lane_slot *slot = aligned_alloc(alignof(lane_slot), sizeof *slot);
     if (!slot) {
         return NULL;
     }
-    *slot = (lane_slot){0};
+    *slot = (lane_slot){};
     return &slot->lane;
 }
 

@@ -69,7 +69,7 @@ static weir_status extend_into_hole(resizing *z) {
                        block->zone};
     heap_block *hole = weir_heap_free_at_edge(&g->addresses.holes, reach, HEAP_OPENS, block->zone);
     if (site.size && hole && site.size <= hole->size) {
-        loose_range *loose = weir_loose_range(g, (heap_range){0});
+        loose_range *loose = weir_loose_range(g, (heap_range){});
         weir_status status =
             loose ? weir_addresses_claim(&g->addresses, hole, site) : FAIL_HOST_MEMORY();
         if (status == WEIR_OK) {
@@ -194,9 +194,9 @@ static weir_status copy_and_switch(resizing *z, move *m) {
 static weir_status move_handles(resizing *z, heap_range handles) {
     region *g = z->at.lane->region;
     move m = {.handles = handles,
-              .head = weir_loose_range(g, (heap_range){0}),
-              .tail = weir_loose_range(g, (heap_range){0}),
-              .alias = weir_loose_range(g, (heap_range){0})};
+              .head = weir_loose_range(g, (heap_range){}),
+              .tail = weir_loose_range(g, (heap_range){}),
+              .alias = weir_loose_range(g, (heap_range){})};
     weir_status status = m.head && m.tail && m.alias ? claim_target(z, &m) : FAIL_HOST_MEMORY();
     if (status != WEIR_OK) {
         free(m.head), free(m.tail), free(m.alias);

@@ -27,8 +27,8 @@ enum {
     ZONES_PER_TIER = 4,
 };
 
-_Static_assert((TIER_HUGE * ZONES_PER_TIER) == HEAP_FAR_END_ZONE,
-               "medium blocks must stay together on huge handles");
+static_assert((TIER_HUGE * ZONES_PER_TIER) == HEAP_FAR_END_ZONE,
+              "medium blocks must stay together on huge handles");
 
 static inline size_tier tier_of_size(uint64_t size) {
     return (size_tier)((size >= SMALL_FROM) + (size >= LARGE_FROM) + (size >= HUGE_FROM));

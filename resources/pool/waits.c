@@ -40,7 +40,7 @@ static weir_status list_events(pool *p, const region *only, event_list *found) {
 }
 
 static weir_status wait_for_fences(pool *p, const region *only) {
-    event_list found = {0};
+    event_list found = {};
     weir_status status = list_events(p, only, &found);
     weir_pool_unlock(p);
     for (size_t i = 0; i < found.count && status == WEIR_OK; i++) {

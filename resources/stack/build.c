@@ -20,8 +20,8 @@ static weir_status create_layer(const layer *l, layer_inputs in, const char *suf
 
 weir_status weir_stack_build(const stack_plan *plan, weir_device device, const char *suffix,
                              weir_resource **resource) {
-    TRY(weir_driver_resolve(device, &(int){0}));
-    weir_resource *made[STACK_MAX_LAYERS] = {0}; /* Stacks that wait for a layer above them. */
+    TRY(weir_driver_resolve(device, &(int){}));
+    weir_resource *made[STACK_MAX_LAYERS] = {}; /* Stacks that wait for a layer above them. */
     size_t count = 0;
     weir_status status = WEIR_OK;
     for (size_t i = plan->count; i-- > 0 && status == WEIR_OK;) {

@@ -76,12 +76,12 @@ const layer_kind weir_layer_kinds[] = {
           OPTIONAL(aligned, threshold_bytes, SIZE)),
     LAYER(guard, ROLE_ADAPTOR, OPTIONAL(guard, zone_bytes, SIZE),
           OPTIONAL(guard, report_path, PATH)),
-    LAYER(fallback, ROLE_FALLBACK, {0}),
-    LAYER(prefetch, ROLE_ADAPTOR, {0}),
-    LAYER(thread_safe, ROLE_ADAPTOR, {0}),
-    LAYER(nvtx, ROLE_ADAPTOR, {0}),
-    LAYER(shutdown_tolerant, ROLE_ADAPTOR, {0}),
-    {0},
+    LAYER(fallback, ROLE_FALLBACK, {}),
+    LAYER(prefetch, ROLE_ADAPTOR, {}),
+    LAYER(thread_safe, ROLE_ADAPTOR, {}),
+    LAYER(nvtx, ROLE_ADAPTOR, {}),
+    LAYER(shutdown_tolerant, ROLE_ADAPTOR, {}),
+    {},
 };
 
 const layer_field *weir_layer_field(const layer_kind *kind, const char *name) {

@@ -371,7 +371,7 @@ static weir_status async_trim(driver_pool pool, size_t keep_bytes) {
 
 static weir_status read_held(driver_pool pool, bool reset_peak, size_t *held, size_t *peak) {
     if (reset_peak) {
-        TRY(CU(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, &(cuuint64_t){0}));
+        TRY(CU(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, &(cuuint64_t){}));
     }
     TRY(CU(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, held));
     return CU(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, peak);

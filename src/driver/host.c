@@ -275,7 +275,7 @@ static weir_status async_held(driver_pool pool, bool reset_peak, size_t *held, s
 /* Streams and events. A handle is a number that is never used again, so it is its own id. */
 
 static weir_status identify(weir_stream stream, stream_identity *identity) {
-    static _Thread_local char per_thread;
+    static thread_local char per_thread;
     *identity =
         (stream_identity){stream ? (uintptr_t)stream : (uintptr_t)WEIR_STREAM_LEGACY, STREAM_PLAIN};
     if (stream == WEIR_STREAM_PER_THREAD) {

@@ -56,7 +56,7 @@ static const char *check_lists(const heap *h, sums sum) {
 }
 
 const char *weir_heap_check(const heap *h) {
-    sums sum = {0};
+    sums sum = {};
     for (const heap_block *span = NULL; (span = weir_heap_next(h, HEAP_OPENS, span));) {
         sum.records++;
         RULE(span->right->state != HEAP_CLOSES);

@@ -162,7 +162,7 @@ static inline void release_fresh(heap *h, heap_block *block) {
 }
 
 static inline unsigned cache_slot(uint32_t size) {
-    _Static_assert(HEAP_CACHE_SLOTS == 64, "a slot is 6 bits, and a bit of cache_map");
+    static_assert(HEAP_CACHE_SLOTS == 64, "a slot is 6 bits, and a bit of cache_map");
     return (size * 0x9E3779B1U) >> 26;
 }
 

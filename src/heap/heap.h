@@ -17,7 +17,6 @@
 #ifndef WEIR_SRC_HEAP_H
 #define WEIR_SRC_HEAP_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

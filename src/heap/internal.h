@@ -7,7 +7,7 @@
 
 typedef struct heap_slab {
     struct heap_slab *next;
-    _Alignas(sizeof(heap_block)) heap_block records[];
+    alignas(sizeof(heap_block)) heap_block records[];
 } heap_slab;
 
 static inline heap_block *record_new(heap *h) {

@@ -4,7 +4,7 @@
 
 #include "src/heap/internal.h"
 
-_Static_assert(sizeof(heap_block) == 64, "a record is one cache line");
+static_assert(sizeof(heap_block) == 64, "a record is one cache line");
 
 /* Slabs start small, since a program may have thousands of heaps with a few blocks each. */
 enum { FIRST_BUCKET_BITS = 6, LEAST_SLAB_RECORDS = 31, MOST_SLAB_RECORDS = 255 };

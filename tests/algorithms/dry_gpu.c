@@ -31,7 +31,7 @@ weir_stream rig_green_stream(void) {
 
 weir_status __real_weir_job_run(job *j, weir_policy policy, job_step *on_host, job_step *on_device);
 
-static _Thread_local job_step *steps[2];
+static thread_local job_step *steps[2];
 
 static weir_status both(job *j) {
     job dry = *j;
@@ -87,7 +87,7 @@ cudaError_t __wrap_cudaGetKernel(cudaKernel_t *kernel, const void *function) {
 
 cudaError_t __wrap_cudaFuncGetAttributes(struct cudaFuncAttributes *attributes,
                                          const void *function) {
-    *attributes = (struct cudaFuncAttributes){0};
+    *attributes = (struct cudaFuncAttributes){};
     return cudaSuccess;
 }
 

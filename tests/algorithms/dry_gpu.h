@@ -2,8 +2,6 @@
 #ifndef WEIR_TESTS_DRY_GPU_H
 #define WEIR_TESTS_DRY_GPU_H
 
-#include <stdbool.h>
-
 /** The major number of its compute capability. */
 extern int dry_gpu_generation;
 

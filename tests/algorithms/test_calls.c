@@ -196,7 +196,7 @@ TEST(counts_beyond_32_bits_are_exact) {
 
         size_t found = 0;
         assert_ok(weir_fill(policy, d + 1, counts[i], 1));
-        assert_ok(weir_set(policy, d, counts[i], &(uint8_t){0}));
+        assert_ok(weir_set(policy, d, counts[i], &(uint8_t){}));
         assert_ok(weir_min_element(policy, d + 1, counts[i], WEIR_ASCENDING, &found));
         assert_int_equal(found, counts[i] - 1);
         assert_ok(weir_copy_if(policy, d + 1, counts[i], d + 1, WEIR_NONZERO, &found));

@@ -30,7 +30,7 @@ static void check_maps(void) {
     colour *d_colours = output(colour, n);
     double *d_weights = output(double, n);
     double *weights = host_array(double, n);
-    unsigned counts[7] = {0};
+    unsigned counts[7] = {};
     unsigned *d_counts = upload(unsigned, counts, 7);
     int *d_numbers = upload(int, numbers, n);
     assert_ok(weir_tabulate(now.policy, d_lines, now.stated, WEIR_OP(line_at, n)));
@@ -68,7 +68,7 @@ static void check_reductions(void) {
     colour *d_colours = upload(colour, colours, n);
     int *d_numbers = upload(int, numbers, n);
     line *d_lines = upload(line, lines, n);
-    line got_sum = {0};
+    line got_sum = {};
     double got_weight = 0;
     size_t got[5];
     bool equal = false;
@@ -156,7 +156,7 @@ static void check_selections(void) {
 static void check_orders(void) {
     size_t n = now.count;
     make_inputs();
-    size_t starts[257] = {0};
+    size_t starts[257] = {};
     for (size_t i = 0; i < n; i++) {
         starts[colours[i].red + 1]++;
     }

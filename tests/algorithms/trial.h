@@ -29,13 +29,13 @@ void *host_bytes(size_t count, size_t size);
 /** Device memory for the stated count and `extra`, with `count` elements of `from` if that is set.
  */
 void *device_bytes(const void *from, size_t count, size_t extra, size_t size, size_t alignment);
-#define upload(T, from, count) ((T *)device_bytes(from, count, count, sizeof(T), _Alignof(T)))
-#define output(T, count) ((T *)device_bytes(NULL, 0, count, sizeof(T), _Alignof(T)))
+#define upload(T, from, count) ((T *)device_bytes(from, count, count, sizeof(T), alignof(T)))
+#define output(T, count) ((T *)device_bytes(NULL, 0, count, sizeof(T), alignof(T)))
 
 /** Copies an array to the host, and checks that nothing was written just before it or behind it. */
 void *download_at(const void *array, size_t count, size_t size, const char *file, int line);
 #define download(array, count) \
-    ((__typeof__(array))download_at(array, count, sizeof *(array), __FILE__, __LINE__))
+    ((typeof(array))download_at(array, count, sizeof *(array), __FILE__, __LINE__))
 
 void expect_at(const void *array, const void *expected, size_t count, size_t size, const char *file,
                int line);
@@ -45,7 +45,7 @@ void expect_at(const void *array, const void *expected, size_t count, size_t siz
 /** Calls the form with a host result or the `_into` form, by turns, and gives the result. */
 #define call_for(result, name, ...)                                 \
     do {                                                            \
-        __typeof__(result) *into_ = output(__typeof__(result), 1);  \
+        typeof(result) *into_ = output(typeof(result), 1);          \
         if (next_random(&now.seed) % 2) {                           \
             assert_ok(name(now.policy, __VA_ARGS__, &(result)));    \
         } else {                                                    \

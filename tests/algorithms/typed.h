@@ -176,7 +176,7 @@ static void NAME(searching)(void) {
     T *in = upload(T, x, n);
     bool descending = below(2);
     T wanted = x[n / 2];
-    size_t want[4] = {0};
+    size_t want[4] = {};
     T extremes[2] = {x[0], x[0]};
     bool reflexive = true;
     for (size_t i = 0; i < n; i++) {

@@ -22,7 +22,6 @@ if rmm.found()
       'test_rmm.cpp',
       # CCCL's headers have fences, which ThreadSanitizer does not model.
       cpp_args: cxx.get_supported_arguments('-Wno-tsan'),
-      override_options: ['cpp_std=c++20'],
       dependencies: [weir, rmm],
     ),
   }

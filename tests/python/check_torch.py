@@ -41,7 +41,7 @@ class Shim(ProgramTest):
         torch = Path(SPEC.origin).parent
         cuda = Path(os.environ["NVCC"]).parent.parent
         program = self.folder / "torch_abi"
-        command = ["c++", "-std=c++20", Path(__file__).with_name("torch_abi.cpp"), "-o", program]
+        command = ["c++", "-std=c++23", Path(__file__).with_name("torch_abi.cpp"), "-o", program]
         command += [f"-I{folder}" for folder in [ROOT, ROOT / "include", cuda / "include"]]
         command += [f"-I{torch}/include", f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib", "-lc10"]
         self.assert_exits(run(*command))

@@ -17,7 +17,6 @@ if 'torch' in packages
     'torch_abi.cpp',
     cpp_args: ['-isystem', packages['torch'] / 'include'],
     include_directories: private_includes,
-    override_options: ['cpp_std=c++20'],
     dependencies: cuda_headers,
     build_by_default: false,
   )

@@ -38,7 +38,7 @@ static bool evict(void *state, size_t bytes, uint64_t failures) {
 
 TEST(a_callback_frees_into_its_own_stack_and_retries) {
     weir_resource *below = stack_from("thread_safe limiting max_bytes=4MiB pool");
-    cache c = {0};
+    cache c = {};
     assert_fails(weir_failure_callback_create(below, NULL, &c.resource), WEIR_INVALID_ARGUMENT,
                  "callback");
     assert_ok(weir_failure_callback_create(below, &(weir_failure_callback_options){evict, &c},

@@ -36,7 +36,7 @@ static _Atomic uint64_t seeds, served;
 /* Each block is freed by whichever thread next comes to its slot. */
 static void *trade_blocks(void *resource) {
     uint64_t seed = ++seeds;
-    weir_statistics_get(resource, &(weir_counts){0}); /* So many at once must share shards. */
+    weir_statistics_get(resource, &(weir_counts){}); /* So many at once must share shards. */
     while (seeds < THREADS) {
         sched_yield();
     }

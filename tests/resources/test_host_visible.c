@@ -151,7 +151,7 @@ TEST(a_vector_whose_stream_is_gone_frees_safely) {
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         weir_resource *r = stack_from(texts[i]);
         weir_stream a = rig_stream();
-        WEIR_VECTOR(uint8_t) v = {0};
+        WEIR_VECTOR(uint8_t) v = {};
         assert_ok(weir_vector_resize(weir_exec_policy(a, r), &v, 2 * MIB, NULL));
         rig_delay(a);
         rig_write(a, v.data, 2 * MIB, 1);

@@ -11,15 +11,15 @@
 const bool rig_is_gpu = false;
 
 size_t checking_objects;
-_Thread_local int checking_device;
-_Thread_local bool checking_in_callback;
+thread_local int checking_device;
+thread_local bool checking_in_callback;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char first_fault[256];
 static atomic_bool gone;
 static uint64_t contexts[CHECKING_DEVICES] = {1, 2};
-static _Thread_local unsigned calls_to_failure;
-static _Thread_local bool has_failed, is_broken;
+static thread_local unsigned calls_to_failure;
+static thread_local bool has_failed, is_broken;
 static _Atomic size_t host_bytes;
 
 /* The driver's lock orders all calls of all threads. If ThreadSanitizer saw that, it would find no
@@ -171,7 +171,7 @@ static weir_status current_device(int *device) {
     return WEIR_OK;
 }
 
-static _Thread_local int outer_devices[4], depth;
+static thread_local int outer_devices[4], depth;
 
 static weir_status enter(int device) {
     FALLIBLE(WEIR_DRIVER_ERROR);
@@ -193,8 +193,8 @@ static bool in_callback(void) {
     return checking_in_callback;
 }
 
-static _Thread_local char ranges[256];
-static _Thread_local size_t ranges_used;
+static thread_local char ranges[256];
+static thread_local size_t ranges_used;
 
 static void range_push(const char *name, size_t bytes) {
     if (ranges_used < sizeof ranges) {

@@ -47,8 +47,8 @@ void *checking_resize(void *ptr, size_t bytes);
 void checking_release(void *ptr);
 
 extern size_t checking_objects;
-extern _Thread_local int checking_device;
-extern _Thread_local bool checking_in_callback;
+extern thread_local int checking_device;
+extern thread_local bool checking_in_callback;
 
 static inline void unlock_at_end(const int *unused) {
     (void)unused;

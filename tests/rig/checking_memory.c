@@ -282,7 +282,7 @@ static weir_status device_alloc(int device, size_t bytes, void **ptr) {
 static weir_status device_free(int device, void *ptr) {
     FALLIBLE(WEIR_DRIVER_ERROR);
     checking_wait_for_device(device, false);
-    return deallocate(ptr, (actor){0});
+    return deallocate(ptr, (actor){});
 }
 
 /* Its free waits for nothing, so the library has to. */
@@ -295,7 +295,7 @@ static weir_status shared_alloc(int device, shared_kind kind, size_t bytes, void
 static weir_status shared_free(int device, shared_kind kind, void *ptr) {
     (void)device, (void)kind;
     FALLIBLE(WEIR_DRIVER_ERROR);
-    return deallocate(ptr, (actor){0});
+    return deallocate(ptr, (actor){});
 }
 
 static weir_status prefetch(const void *ptr, size_t bytes, int device, weir_stream stream) {
@@ -430,7 +430,7 @@ static weir_status map(uintptr_t address, size_t bytes, driver_pages pages, uint
 
 static weir_status unmap(uintptr_t address, size_t bytes) {
     FALLIBLE(WEIR_DRIVER_ERROR);
-    return remove_mapping(address, (actor){0}) ? weir_host_driver.unmap(address, bytes) : WEIR_OK;
+    return remove_mapping(address, (actor){}) ? weir_host_driver.unmap(address, bytes) : WEIR_OK;
 }
 
 static bool sanitized(int device) {
@@ -510,7 +510,7 @@ void checking_fill_memory(driver_table *table) {
 void checking_reset_memory(int device) {
     for (size_t i = mapping_count; i-- > 0;) {
         if (mappings[i].dies_at_reset && mappings[i].memory->device == device) {
-            deallocate((void *)mappings[i].address, (actor){0});
+            deallocate((void *)mappings[i].address, (actor){});
         }
     }
 }
@@ -522,7 +522,7 @@ void rig_sanitize(bool on) {
 
 void rig_host_write(void *ptr, size_t bytes, uint8_t value) {
     LOCKED;
-    checking_access((actor){0}, (access){(uintptr_t)ptr, bytes, ACCESS_WRITE, value});
+    checking_access((actor){}, (access){(uintptr_t)ptr, bytes, ACCESS_WRITE, value});
 }
 
 bool rig_reach_pageable(bool on) {

@@ -67,7 +67,7 @@ vector_clock checking_seen;
 static timeline timelines[TIMELINES];
 static int timeline_count;
 static struct CUstream_st handles[HANDLES], legacy[CHECKING_DEVICES];
-static _Thread_local struct CUstream_st per_thread[CHECKING_DEVICES];
+static thread_local struct CUstream_st per_thread[CHECKING_DEVICES];
 static uint64_t next_id = 1, first_live_id[CHECKING_DEVICES];
 static rig_gate gates[GATES];
 static int gate_count, blocking_captures;

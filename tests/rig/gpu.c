@@ -58,7 +58,7 @@ static bool prepare_context(void) {
     if (cudaHostAlloc((void **)&shared, sizeof *shared, cudaHostAllocPortable) != cudaSuccess) {
         return false;
     }
-    *shared = (mapped){0};
+    *shared = (mapped){};
     return probe_preload();
 }
 
@@ -157,7 +157,7 @@ rig_gate *rig_crowd(int left_free) {
 /* Tests do not link the driver, since most machines that build them have none. */
 #define call_driver(name, ...)                                                          \
     do {                                                                                \
-        __typeof__(&(name)) function = NULL;                                            \
+        typeof(&(name)) function = NULL;                                                \
         check(cudaGetDriverEntryPointByVersion(#name, (void **)&function, CUDA_VERSION, \
                                                cudaEnableDefault, NULL));               \
         if (!function || function(__VA_ARGS__) != CUDA_SUCCESS) {                       \
@@ -166,8 +166,8 @@ rig_gate *rig_crowd(int left_free) {
     } while (0)
 
 weir_stream rig_green_stream(void) {
-    CUdevResource all = {0};
-    CUdevResource part = {0};
+    CUdevResource all = {};
+    CUdevResource part = {};
     CUdevResourceDesc description = NULL;
     CUgreenCtx context = NULL;
     CUstream stream = NULL;

@@ -152,7 +152,7 @@ static void write_event(model *m, FILE *log, log_call call, size_t place, bool f
         live[block->stream] -= call.size;
         live[STREAMS] -= call.size;
         count_lifetime(m, block, call.time);
-        *block = (log_call){0};
+        *block = (log_call){};
     } else {
         live[call.stream] += call.size;
         live[STREAMS] += call.size;
@@ -185,7 +185,7 @@ static char *write_random_log(model *m, uint64_t seed) {
 }
 
 static void assert_census(const census *c, const log_call places[PLACES]) {
-    uint64_t bytes[STREAMS + 1] = {0};
+    uint64_t bytes[STREAMS + 1] = {};
     uint64_t largest = 0;
     for (const log_call *block = places; block < places + PLACES; block++) {
         bytes[block->stream] += block->size;

@@ -2,7 +2,6 @@
 #ifndef WEIR_TOOLS_ARRAY_H
 #define WEIR_TOOLS_ARRAY_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /** Makes room for one more item at `*items`, which holds `count`. False if memory is short. */

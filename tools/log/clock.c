@@ -44,7 +44,7 @@ static const char *skip_fraction(const char *at, uint64_t *fraction) {
 
 /* `at` is the first digit of the hours, or of the minutes where those were cut off. */
 static bool read_clock_face(const char *at, const char *end, clock_reading *reading) {
-    uint64_t parts[3] = {0};
+    uint64_t parts[3] = {};
     int count = 0;
     for (bool more = true; more; at += more) {
         at = scan_decimal(at, &parts[count]);
@@ -74,7 +74,7 @@ bool read_time_of_day(field f, clock_reading *reading) {
     const char *at = memchr(f.start, ':', (size_t)(f.end - f.start));
     if (!at) {
         double number = 0;
-        *reading = (clock_reading){0};
+        *reading = (clock_reading){};
         return f.start == f.end || read_real(f, &number);
     }
     while (at > f.start && is_digit(at[-1])) {

@@ -6,7 +6,6 @@
 #ifndef WEIR_TOOLS_FIELD_H
 #define WEIR_TOOLS_FIELD_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

@@ -2,7 +2,6 @@
 #ifndef WEIR_TOOLS_PROBLEM_H
 #define WEIR_TOOLS_PROBLEM_H
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 

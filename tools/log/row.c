@@ -53,7 +53,7 @@ static column column_named(field f) {
 
 static bool read_layout(line text, char separator, row_layout *layout) {
     *layout = (row_layout){.separator = separator};
-    bool seen[COLUMN_KINDS] = {0};
+    bool seen[COLUMN_KINDS] = {};
     for (const char *at = text.start; at <= text.end && layout->count < MAX_COLUMNS; at++) {
         field f;
         at = cut_field(at, text.end, separator, &f);
@@ -238,7 +238,7 @@ __attribute__((always_inline)) static inline bool take_field(const line *text, c
 }
 
 bool row_is_damaged(line text, const row_layout *layout) {
-    bool readable[COLUMN_KINDS] = {0};
+    bool readable[COLUMN_KINDS] = {};
     const char *at = text.start;
     for (int i = 0; i < layout->needed && at <= text.end; i++, at++) {
         field f;

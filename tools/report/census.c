@@ -18,7 +18,7 @@ bool moment_keep(moment *m, const log_call *block) {
 
 void moment_destroy(moment *m) {
     free(m->gone);
-    *m = (moment){0};
+    *m = (moment){};
 }
 
 typedef struct tally {
@@ -57,7 +57,7 @@ static bool count_blocks(tally *t, const log_call *blocks, size_t count, uint64_
 }
 
 static void keep_largest(census *c, const tally *t, uint32_t streams) {
-    ranking largest = {0};
+    ranking largest = {};
     for (uint32_t i = 0; t->groups && i < t->by_size.count; i++) {
         uint64_t bytes = t->groups[i].count * t->groups[i].oldest.size;
         c->bytes += bytes;
@@ -74,7 +74,7 @@ static void keep_largest(census *c, const tally *t, uint32_t streams) {
 
 bool census_take(census *c, const moment *m, const log_reader *reader) {
     const log_summary *summary = log_summary_of(reader);
-    *c = (census){0};
+    *c = (census){};
     tally t = {.stream_bytes = calloc((size_t)summary->streams + 1, sizeof *t.stream_bytes)};
     bool counted = t.stream_bytes &&
                    count_blocks(&t, log_blocks(reader), summary->slots, m->call.line) &&

@@ -5,8 +5,6 @@
 #ifndef WEIR_TOOLS_TIMELINE_H
 #define WEIR_TOOLS_TIMELINE_H
 
-#include <stdbool.h>
-
 #include "tools/log/log.h"
 #include "tools/report/ranking.h"
 

@@ -25,5 +25,5 @@ bool weir_queue_grow(block_queue *q, size_t count) {
 
 void weir_queue_destroy(block_queue *q) {
     free(q->items);
-    *q = (block_queue){0};
+    *q = (block_queue){};
 }

@@ -48,7 +48,7 @@ heap *weir_lane_reserve(lane *l, size_tier tier) {
         made->heap.epoch = l->epoch;
         made->lane = l;
         made->tier = tier;
-        made->in_donors = (list){0};
+        made->in_donors = (list){};
         l->heaps[tier] = made;
     }
     return heap_reserve(lane_heap_of(l, tier)) ? lane_heap_of(l, tier) : NULL;

@@ -88,7 +88,7 @@ typedef struct lane {
 
 /** A lane is reset for another stream, while a thread with a stale pointer may take this lock. */
 typedef struct lane_slot {
-    _Alignas(CACHE_LINES_APART) spin_lock lock;
+    alignas(CACHE_LINES_APART) spin_lock lock;
     bool is_open;
     lane lane;
 } lane_slot;

@@ -99,12 +99,12 @@ static const char *check_totals(const region *g, const sums *sum) {
 }
 
 const char *weir_region_check(region *g) {
-    sums sum = {0};
+    sums sum = {};
     LIST_EACH(lane, l, &g->lanes, in_region) {
         RULES(check_lane(g, l, &sum));
     }
     for (int tier = 0; tier < TIERS; tier++) {
-        RULES(check_heap(g, NULL, &g->idle[tier], &sum, &(size_t){0}));
+        RULES(check_heap(g, NULL, &g->idle[tier], &sum, &(size_t){}));
     }
     LIST_EACH(loose_range, loose, &g->loose, node) {
         RULES(check_span(g, loose->range, &sum));

@@ -93,7 +93,7 @@ def install() -> None:
         _native.cupy_set_class(_default, _Pool)
     try:
         cupy.cuda.driver.ctxGetCurrent()
-    except cupy.cuda.driver.CUDADriverError:
+    except RuntimeError:  # CUDA has not started, or there is no driver.
         return  # To ask CuPy's pool would start CUDA, after which a program cannot fork.
     cupy.cuda.MemoryPool.free_all_blocks(_default)
     if stranded := cupy.cuda.MemoryPool.used_bytes(_default):

@@ -26,7 +26,7 @@ static void *new_handle(void) {
 }
 
 static size_t total_bytes(void) {
-    weir_device_info info = {0};
+    weir_device_info info = {};
     weir_get_device_info(0, &info);
     return info.total_bytes;
 }
@@ -121,10 +121,6 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, i
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
     return cudaStreamCreateWithPriority(stream, flags, 0);
-}
-
-cudaError_t cudaStreamCreate(cudaStream_t *stream) {
-    return cudaStreamCreateWithFlags(stream, 0);
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {

@@ -2,13 +2,14 @@
 
 import csv
 import os
-import platform
+import sys
 import unittest
+from importlib import metadata
 from pathlib import Path
 
 import fake_cuda
-from programs import main
-from scripts import ScriptTest, needs
+from programs import main, python_setting, run
+from scripts import ScriptTest
 
 # For each script and its children. The CPU can use the host back end's memory.
 HELPERS = """
@@ -24,8 +25,12 @@ def view(array):
 """
 
 
-@needs("cupy")
-@unittest.skipIf(platform.machine() != "x86_64", "host_cupy.py writes x86-64 instructions")
+def has_recent_cupy():
+    versions = [found.version for found in metadata.distributions(name="cupy-cuda13x")]
+    return versions and [int(part) for part in versions[0].split(".")[:2]] >= [14, 3]
+
+
+@unittest.skipUnless(has_recent_cupy(), "not installed: cupy-cuda13x 14.3")
 class Package(ScriptTest):
     setup = """
         from helpers import ctypes, new, view
@@ -211,6 +216,11 @@ class Package(ScriptTest):
             assert pool.used_bytes() == 4096 + weir.stats().live_bytes == 4608
         """)
         self.assertFalse((self.folder / "a.csv").exists())
+
+    def test_the_hook_needs_no_driver_until_an_allocation(self):
+        script = "import cupy, weir; weir.use_in_cupy(); print(cupy.cuda.get_allocator().__name__)"
+        result = self.assert_exits(run(sys.executable, "-c", script, **python_setting()))
+        self.assertEqual(result.stdout, "cupy_allocate\n")
 
     def test_bad_input(self):
         self.run_script("""

@@ -12,8 +12,8 @@ static bool starts_number(const char *at) {
 }
 
 static const char *end_of_number(const char *at) {
-    for (at++;
-         is_in_name(*at) || *at == '.' || (*at && strchr("+-", *at) && strchr("eEpP", at[-1]));) {
+    for (at++; is_in_name(*at) || *at == '.' || (*at == '\'' && is_in_name(at[1])) ||
+               (*at && strchr("+-", *at) && strchr("eEpP", at[-1]));) {
         at++;
     }
     return at;

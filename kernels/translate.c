@@ -4,7 +4,7 @@
 
 #define TYPE_WORDS \
     "void char short int long float double signed unsigned _Bool bool const volatile __int128"
-#define TYPEOF_WORDS "typeof __typeof __typeof__"
+#define TYPEOF_WORDS "typeof typeof_unqual __typeof __typeof__"
 #define ASSIGNMENTS "= += -= *= /= %= &= |= ^= <<= >>="
 
 typedef struct translation {
@@ -60,10 +60,10 @@ static void write_range(const translation *x, token t, token end);
 static void write_with_c_type(const translation *x, token t, token end) {
     token inner = t;
     while (weir_token_is(inner, "(") &&
-           weir_token_is(token_after(weir_token_find(token_after(inner), "")), ") ,")) {
+           weir_token_is(token_after(weir_token_find(token_after(inner), "")), ") , ;")) {
         inner = token_after(inner);
     }
-    token joint = weir_token_find(inner, "< > <= >= == != && || ? , " ASSIGNMENTS);
+    token joint = weir_token_find(inner, "< > <= >= == != && || ? , ; " ASSIGNMENTS);
     bool is_int = weir_token_is(joint, "< > <= >= == != && || ?") || weir_token_is(inner, "!") ||
                   *inner.start == '\'';
     fputs(is_int && !x->is_cpp ? "weir_promoted((" : "", x->out);
@@ -74,7 +74,7 @@ static void write_with_c_type(const translation *x, token t, token end) {
 /* _Generic(value, type: result, ...) becomes a lambda. `t` is the first token of the value. */
 static token write_generic(const translation *x, token t) {
     token end = weir_token_find(t, ",");
-    token fallback = {0};
+    token fallback = {};
     fputs("[&]() -> decltype(auto) { using weir_type = decltype(weir_value(", x->out);
     write_with_c_type(x, t, end);
     fputs(")); ", x->out);
@@ -121,6 +121,22 @@ static bool write_type_query(const translation *x, token *t) {
     copy(x, open);
     write_with_c_type(x, token_after(open), close);
     *t = close;
+    return true;
+}
+
+/* auto name = value; C takes the type of the value, which may be an int where C++ has a bool. */
+static bool write_inferred_variable(const translation *x, token *t) {
+    token name = token_after(*t);
+    while (weir_token_is(name, "const volatile")) {
+        name = token_after(name);
+    }
+    if (!weir_token_is(*t, "auto __auto_type") || !weir_token_is(token_after(name), "=")) {
+        return false;
+    }
+    token value = token_after(token_after(name));
+    fprintf(x->out, "%.*s", (int)(value.start - t->start), t->start);
+    *t = weir_token_find(value, "; ,");
+    write_with_c_type(x, value, *t);
     return true;
 }
 
@@ -174,9 +190,10 @@ static bool write_long_double(const translation *x, token *t) {
 static void write_range(const translation *x, token t, token end) {
     for (token before = weir_token_at(""); t.start < end.start;) {
         token first = t;
-        if (!write_type_query(x, &t) && !write_compound_literal(x, before, &t) &&
-            !write_null(x, &t) && !write_long_double(x, &t)) {
-            /* In C `auto` is a storage class, and never needed. */
+        if (!write_type_query(x, &t) && !write_inferred_variable(x, &t) &&
+            !write_compound_literal(x, before, &t) && !write_null(x, &t) &&
+            !write_long_double(x, &t)) {
+            /* Before a type, `auto` is a storage class, which C++ no longer has. */
             if (!weir_token_is(t, "auto") || !weir_token_is(token_after(t), TYPE_WORDS)) {
                 copy(x, t);
             }

@@ -87,6 +87,16 @@ WEIR_INLINE float nextupf(float x) {
     return ::nextafterf(x, __int_as_float(0x7F800000));
 }
 
+/* A NaN wins, and -0 is below +0. */
+template <class T> WEIR_INLINE T maximum(T x, T y) {
+    return x != x || x > y || (x == y && ::signbit(y)) ? x : y;
+}
+
+/* The same, but a NaN loses. */
+template <class T> WEIR_INLINE T maximum_number(T x, T y) {
+    return maximum(x != x ? y : x, y != y ? x : y);
+}
+
 } // namespace mended
 
 namespace c {
@@ -136,6 +146,7 @@ WEIR_OF_ONE(log) WEIR_OF_ONE(log1p) WEIR_OF_ONE(logb) WEIR_OF_ONE(cbrt) WEIR_OF_
 WEIR_OF_ONE(sqrt) WEIR_OF_ONE(erf) WEIR_OF_ONE(erfc) WEIR_OF_ONE(lgamma) WEIR_OF_ONE(ceil)
 WEIR_OF_ONE(floor) WEIR_OF_ONE(nearbyint) WEIR_OF_ONE(rint) WEIR_OF_ONE(round) WEIR_OF_ONE(trunc)
 WEIR_OF_ONE(j0) WEIR_OF_ONE(j1) WEIR_OF_ONE(y0) WEIR_OF_ONE(y1)
+WEIR_OF_ONE(sinpi) WEIR_OF_ONE(cospi) WEIR_OF_ONE(rsqrt)
 WEIR_OF_TWO(atan2) WEIR_OF_TWO(fmod) WEIR_OF_TWO(remainder) WEIR_OF_TWO(copysign)
 WEIR_OF_TWO(nextafter) WEIR_OF_TWO(fdim) WEIR_OF_TWO(fmax) WEIR_OF_TWO(fmin)
 WEIR_PLAIN(T, fma, (T x, T y, T z), (x, y, z))
@@ -162,6 +173,10 @@ WEIR_MATH(T, tgamma, (T x), (x), mended::tgamma(x), mended::tgamma(x))
 WEIR_MATH(T, roundeven, (T x), (x), ::rint(x), ::rintf(x))
 WEIR_MATH(T, nextup, (T x), (x), mended::nextup(x), mended::nextupf(x))
 WEIR_MATH(T, nextdown, (T x), (x), -mended::nextup(-x), -mended::nextupf(-x))
+WEIR_MATH(T, fmaximum, (T x, T y), (x, y), mended::maximum(x, y), mended::maximum(x, y))
+WEIR_MATH(T, fminimum, (T x, T y), (x, y), -mended::maximum(-x, -y), -mended::maximum(-x, -y))
+WEIR_MATH(T, fmaximum_num, (T x, T y), (x, y), mended::maximum_number(x, y), mended::maximum_number(x, y))
+WEIR_MATH(T, fminimum_num, (T x, T y), (x, y), -mended::maximum_number(-x, -y), -mended::maximum_number(-x, -y))
 WEIR_MATH(T, nexttoward, (T x, double y), (x, y), ::nextafter(x, y),
           x < y ? mended::nextupf(x) : x > y ? -mended::nextupf(-x) : x == y ? y : x + y)
 

@@ -38,13 +38,14 @@ WEIR_INTEGERS(int32_t, int) WEIR_INTEGERS(int_least32_t, int) WEIR_INTEGERS(int_
 WEIR_INTEGERS(int64_t, long) WEIR_INTEGERS(int_least64_t, long) WEIR_INTEGERS(int_fast64_t, long)
 WEIR_INTEGERS(intptr_t, long) WEIR_INTEGERS(intmax_t, long)
 using ptrdiff_t = long;
+using nullptr_t = decltype(nullptr);
 using float_t = float;
 using double_t = double;
 struct alignas(16) max_align_t { char bytes[32]; };
 // clang-format on
 
 /** The value of an expression in C, where a comparison and a character are ints. */
-template <class T> WEIR_INLINE auto weir_promoted(T x) {
+template <class T> WEIR_INLINE constexpr auto weir_promoted(T x) {
     if constexpr (sizeof(T) < sizeof(int) && !__is_class(T) && !__is_union(T)) {
         return +x;
     } else {
@@ -59,6 +60,13 @@ template <class T> struct weir_referred {
     using type = T;
 };
 template <class T> struct weir_referred<T &> : weir_referred<T> {};
+
+template <class T> struct weir_unqualified {
+    using type = T;
+};
+template <class T> struct weir_unqualified<const T> : weir_unqualified<T> {};
+template <class T> struct weir_unqualified<volatile T> : weir_unqualified<T> {};
+template <class T> struct weir_unqualified<const volatile T> : weir_unqualified<T> {};
 
 /** For _Generic, which drops qualifiers as passing by value does. */
 template <class T> WEIR_INLINE T weir_value(T x) {
@@ -93,6 +101,7 @@ template <class T, class U> WEIR_INLINE T weir_fetch_add(volatile T *at, U value
 #define __typeof__(...) weir_referred<decltype(__VA_ARGS__)>::type
 #define __typeof __typeof__
 #define typeof __typeof__
+#define typeof_unqual(...) weir_unqualified<__typeof__(__VA_ARGS__)>::type
 #define __auto_type auto
 #define __extension__
 #define __null nullptr

@@ -77,6 +77,20 @@ WEIR_STRUCT(nest, pair two[2]; unsigned small : 3; int signed_bits : 5; _Bool fl
       void *any = &bits; PUT(*(unsigned char *)any) }                                             \
     PUT(__builtin_popcount(n - 9)) PUT(__builtin_popcountl(n - 9)) PUT(__builtin_popcountll(n))   \
     PUT(__builtin_clz(n + 1)) PUT(__builtin_clzl(n + 1)) PUT(__builtin_clzll(n + 1))
+
+#define NEW_IN_C23(PUT)                                                                           \
+    { auto less = x < y; less += 2; PUT(less) auto letter = 'a'; letter += 200; PUT(letter)       \
+      static_assert(sizeof less == sizeof(int) && sizeof letter == sizeof(int)); }                \
+    { auto narrow = (short)n; auto const same = (x == y); PUT(narrow) PUT(same)                   \
+      static_assert(sizeof narrow == sizeof(short) && sizeof same == sizeof(int)); }              \
+    { __auto_type none = !x; none += 5; PUT(none) auto copy = x; PUT(copy < y) PUT(copy) }        \
+    { for (auto k = n > 9; k < 3; k++) n += k; PUT(n) }                                           \
+    { const short fixed = n; typeof_unqual(fixed) k = fixed; k++; PUT(k) }                        \
+    { constexpr int count = 0b11; constexpr auto c = 'a'; float row[count] = {}; PUT(row[2] + c) } \
+    { int *at = nullptr; nullptr_t null = nullptr; PUT(at == null) PUT(KIND(true)) }              \
+    { enum : uint8_t { BIG = 200 }; PUT(BIG + n) static_assert(sizeof(BIG) == 1); }               \
+    { int v = 0; switch (n % 2) { case 0: v = 1; [[fallthrough]]; default: v += 2; } PUT(v) }     \
+    PUT(1'000) PUT(KIND(x < y)) PUT(0xFF'FF + 1'0.5F)
 // clang-format on
 
 #endif

@@ -16,6 +16,8 @@
     OF_ONE(X, nextup) OF_ONE(X, nextdown)                                                         \
     OF_TWO(X, fmod) OF_TWO(X, remainder) OF_TWO(X, copysign) OF_TWO(X, nextafter)                 \
     OF_TWO(X, nexttoward) OF_TWO(X, fdim) OF_TWO(X, fmax) OF_TWO(X, fmin)                         \
+    X(fmaximum(x, y)) X(fminimumf(x, y)) X(fmaximum_numf(x, y)) X(fminimum_num(x, y))             \
+    X(1 / fmaximum(x, -x)) X(1 / fminimum_num(x, -x))                                             \
     X(fma(x, y, x)) X(fmaf(x, y, 1)) X(ldexp(x, 5)) X(ldexpf(x, -3)) X(scalbn(x, 70))             \
     X(scalbnf(x, 2)) X(scalbln(x, 9L)) X(scalblnf(x, -9L)) X(pow(x, 2))                           \
     X(frexp(x, &n)) X(isfinite(1.0 * x) ? n : 0) X(frexpf(x, &n)) X(modf(x, &whole)) X(whole)     \

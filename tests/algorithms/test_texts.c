@@ -30,6 +30,7 @@ OPERATORS(arithmetic, ARITHMETIC_C)
 OPERATORS(types, TYPES_C)
 OPERATORS(statements, STATEMENTS_C)
 OPERATORS(objects, OBJECTS_C)
+OPERATORS(c23, NEW_IN_C23)
 
 WEIR_OPERATOR(add_up, void, (size_t i), (int *narrow; uint64_t *wide;),
               __atomic_fetch_add(state->narrow, -2, __ATOMIC_SEQ_CST);
@@ -101,7 +102,7 @@ static size_t count_differences(weir_operator *op, const double *arguments, tole
     size_t results = count_in(op->body, "*out++ = (");
     assert_in_range(results, 1, MOST_NUMBERS / 2);
     for (size_t row = 0; row < ROWS; row++) {
-        op->on_host(&(types_int_state){arguments, *expected, {0}}, &row, NULL, &(char){0});
+        op->on_host(&(types_int_state){arguments, *expected, {}}, &row, NULL, &(char){});
     }
 
     weir_policy policy = WEIR_DEFAULT_POLICY;
@@ -110,7 +111,7 @@ static size_t count_differences(weir_operator *op, const double *arguments, tole
     assert_ok(weir_new(policy, &d, 2 * room));
     assert_ok(weir_copy(policy, arguments, (size_t)2 * ROWS, d + room));
     assert_ok(
-        weir_for_each_index(policy, ROWS, weir_bind(op, &(types_int_state){d + room, d, {0}})));
+        weir_for_each_index(policy, ROWS, weir_bind(op, &(types_int_state){d + room, d, {}})));
     assert_ok(weir_copy(policy, d, room, *found));
     assert_ok(weir_delete(policy, d, 2 * room));
 
@@ -145,7 +146,7 @@ static void compare(weir_operator *const for_type[TYPES], argument_maker *make, 
 }
 
 TEST(exact_functions_and_the_macros_of_math_h) {
-    compare(exact_math, any_number, (tolerance){0});
+    compare(exact_math, any_number, (tolerance){});
 }
 
 TEST(rounded_functions_work_in_the_type_that_c_gives_them) {
@@ -154,14 +155,15 @@ TEST(rounded_functions_work_in_the_type_that_c_gives_them) {
 }
 
 TEST(whole_results_are_whole) {
-    compare(whole_math, whole_number, (tolerance){0});
+    compare(whole_math, whole_number, (tolerance){});
 }
 
 TEST(each_kind_of_c) {
-    compare(arithmetic, moderate_number, (tolerance){0});
-    compare(types, moderate_number, (tolerance){0});
-    compare(statements, moderate_number, (tolerance){0});
-    compare(objects, moderate_number, (tolerance){0});
+    compare(arithmetic, moderate_number, (tolerance){});
+    compare(types, moderate_number, (tolerance){});
+    compare(statements, moderate_number, (tolerance){});
+    compare(objects, moderate_number, (tolerance){});
+    compare(c23, moderate_number, (tolerance){});
 }
 
 /* Only clang takes this of a float, so the text is given as another language would give it. */
@@ -185,7 +187,7 @@ TEST(an_atomic_add_adds_in_its_own_type) {
         float narrow_float;
         uint64_t wide;
         double wide_float;
-    } sums = {0}, *d = NULL;
+    } sums = {}, *d = NULL;
     weir_policy policy = WEIR_DEFAULT_POLICY;
     assert_ok(weir_new(policy, &d, 1));
     assert_ok(weir_copy(policy, &sums, 1, d));

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 sys.path.insert(0, "benchmarks")
@@ -40,9 +41,17 @@ def cuda_flags(build: Path, source: str) -> list[str]:
     return [*flags, "-isystem", str(root / "include/cccl"), "-isystem", str(root / "include")]
 
 
+@cache
+def gcc_folder() -> Path:
+    """Of the GCC that builds, whose C++ library clang must read too."""
+    found = subprocess.check_output(["c++", "-print-libgcc-file-name"], text=True)
+    return Path(found.strip()).parent
+
+
 def tidy(build: Path, source: str) -> list[str]:
     if not source.endswith(".cu"):
-        return ["clang-tidy", "--quiet", source, f"-p={build}/lint"]
+        library = f"--extra-arg=--gcc-install-dir={gcc_folder()}"
+        return ["clang-tidy", "--quiet", source, f"-p={build}/lint", library]
     # The path analyzer walks every instance of CUB's and Thrust's templates, for many minutes.
     own = ["--checks=-clang-analyzer-*", "--", *cuda_flags(build, source)]
     return ["clang-tidy", "--quiet", source, *own]

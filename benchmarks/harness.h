@@ -12,6 +12,7 @@
 
 /** Loads the module that the first argument names, or ends the program. */
 static inline const subject *load_subject(int argc, char **argv, const char *usage) {
+    // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): its own user names the peer.
     void *module = argc > 3 ? dlopen(argv[1], RTLD_NOW) : NULL;
     const subject *s = module ? dlsym(module, "benchmark_subject") : NULL;
     if (!s) {

@@ -161,7 +161,7 @@ weir_status weir_minmax_tagged(weir_policy policy, weir_array in, size_t count, 
     TRY(weir_require_numbers(j.in[0]));
     TRY(weir_require_same(j.result, j.in[0]));
     weir_type type = in.element.type;
-    uint64_t sign = (uint64_t)(WEIR_WIDEST(type) == WEIR_INT64) << (8 * in.element.size - 1);
+    uint64_t sign = (uint64_t)(WEIR_WIDEST(type) == WEIR_INT64) << ((8 * in.element.size) - 1);
     bool floats = WEIR_WIDEST(type) == WEIR_DOUBLE;
     weir_number_write(floats ? weir_scalar_double(INFINITY) : weir_scalar_uint(~sign), type,
                       j.a.value);

@@ -83,7 +83,7 @@ weir_scalar weir_number_read(const void *from, weir_type type) {
     size_t size = WEIR_TYPE_SIZE(type);
     uint64_t bits = 0;
     memcpy(&bits, from, size);
-    uint64_t sign = UINT64_C(1) << ((8 * size - 1) % 64);
+    uint64_t sign = UINT64_C(1) << (((8 * size) - 1) % 64);
     return WEIR_WIDEST(type) == WEIR_INT64 ? weir_scalar_int((int64_t)((bits ^ sign) - sign))
                                            : weir_scalar_uint(bits);
 }

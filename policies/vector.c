@@ -43,8 +43,9 @@ static weir_status resize(vector *v, call *c, size_t bytes, size_t used_bytes, s
         return WEIR_OK;
     }
     size_t size = fill ? element_size : 1;
-    return weir_fill_tagged(weir_bounded(policy, NULL),
-                            weir_array_of(v->data + used_bytes, size, WEIR_OTHER),
+    // NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): a vector with capacity has data.
+    const void *end = v->data + used_bytes;
+    return weir_fill_tagged(weir_bounded(policy, NULL), weir_array_of(end, size, WEIR_OTHER),
                             (bytes - used_bytes) / size, fill ? fill : "");
 }
 

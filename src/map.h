@@ -23,6 +23,7 @@ static inline size_t map_stride(const map *m) {
 
 /** For a walk: one of the `capacity` slots, used or not. */
 static inline map_entry *map_slot(const map *m, size_t i) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): a map with capacity has entries.
     return (map_entry *)(m->entries + (i * map_stride(m)));
 }
 

@@ -178,7 +178,7 @@ TEST(it_goes_on_while_a_recall_is_stuck_behind_it) {
     kill_and_expect_errors(&e);
 }
 
-int main(int count, char **) {
+int main(int count, char ** /*arguments*/) {
     if (count > 1) {
         return be_the_exporter();
     }

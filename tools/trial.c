@@ -30,10 +30,11 @@ static int ascending(const void *a, const void *b) {
 static double time_warm(player *p, double cold_ns) {
     double times[MOST_WARM_PASSES] = {cold_ns};
     size_t count = 0;
-    for (double spent = 0;
-         count < MOST_WARM_PASSES && spent < ENOUGH_WARM_NS && player_rewind(p) && player_play(p);
-         spent += p->ns) {
+    double spent = 0;
+    while (count < MOST_WARM_PASSES && spent < ENOUGH_WARM_NS && player_rewind(p) &&
+           player_play(p)) {
         times[count++] = per_call(p);
+        spent += p->ns;
     }
     qsort(times, count, sizeof *times, ascending);
     return times[count / 2];

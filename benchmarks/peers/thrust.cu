@@ -46,7 +46,7 @@ constexpr size_t sizes[] = {1000, 16001, 131000, 1048000, 16000057, 268435399};
 constexpr int bins = 100;
 constexpr size_t segment_length = 1000;
 
-// NOLINTBEGIN(cppcoreguidelines-*,modernize-*,misc-unused-parameters)
+// NOLINTBEGIN(bugprone-throwing-static-initialization,misc-unused-parameters)
 #define OPERATORS(T)                                                            \
     WEIR_OPERATOR(add_##T, T, (T x, T y), (), return (T)(x + y);)               \
     WEIR_OPERATOR(twice_##T, T, (T x), (), return (T)(x + x);)                  \
@@ -55,7 +55,7 @@ constexpr size_t segment_length = 1000;
 OPERATORS(int32_t)
 OPERATORS(uint8_t)
 OPERATORS(double)
-// NOLINTEND(cppcoreguidelines-*,modernize-*,misc-unused-parameters)
+// NOLINTEND(bugprone-throwing-static-initialization,misc-unused-parameters)
 
 struct own_operators {
     weir_op add, twice, above, less;
@@ -258,7 +258,7 @@ template <class T> void ordering(const contest &race, arrays<T> a, const own_ope
 // clang-format on
 
 template <class T> void run_type(contest &race, const std::string &type, const own_operators &own) {
-    size_t stride = (std::end(sizes)[-1] / 256 + 2) * 256;
+    size_t stride = ((std::end(sizes)[-1] / 256) + 2) * 256;
     arrays<T> whole{};
     must(weir_new(race.policy, &whole.x, 3 * stride));
     must(weir_new(race.policy, &whole.indices, 2 * stride));

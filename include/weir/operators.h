@@ -98,6 +98,15 @@ __attribute__((unused)) static const weir_struct_text *weir_structs_here_;
 #define WEIR_THIRD_(first, second, third, ...) third
 #define WEIR_CALL_(macro, ...) macro(__VA_ARGS__)
 
+/* Each use gives a higher number. Newer clangs call that an extension. */
+#if defined(__clang__) && __clang_major__ >= 22
+#define WEIR_NEXT_NUMBER_                                                                     \
+    _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wc2y-extensions\"") \
+        __COUNTER__ _Pragma("clang diagnostic pop")
+#else
+#define WEIR_NEXT_NUMBER_ __COUNTER__
+#endif
+
 /** `WEIR_STRUCT(point, float x, y;)` at file scope defines a type that this file's operators see.
  */
 #define WEIR_STRUCT(name, ...)                                                         \
@@ -106,7 +115,7 @@ __attribute__((unused)) static const weir_struct_text *weir_structs_here_;
     } name;                                                                            \
     __attribute__((constructor(101))) static void weir_list_##name(void) {             \
         static weir_struct_text text = {NULL, #name, WEIR_EXPANDED_TEXT_(__VA_ARGS__), \
-                                        sizeof(name), __COUNTER__};                    \
+                                        sizeof(name), WEIR_NEXT_NUMBER_};              \
         text.next = weir_structs_here_;                                                \
         weir_structs_here_ = &text;                                                    \
     }

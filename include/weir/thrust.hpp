@@ -84,6 +84,7 @@ template <class T> class thrust_allocator {
         : resource_(policy.resource), stream_(policy.stream) {
     }
     template <class U>
+    // NOLINTNEXTLINE(misc-explicit-constructor): containers convert allocators.
     thrust_allocator(const thrust_allocator<U> &other)
         : resource_(other.policy().resource), stream_(other.policy().stream) {
     }

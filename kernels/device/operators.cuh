@@ -75,6 +75,7 @@ template <class T, int index> struct any {
 
 /* These take numbers as their bits, B, so that types of one size share a kernel. */
 
+// NOLINTNEXTLINE(readability-redundant-casting): a narrow type shifts as an int.
 template <class B> constexpr B top_bit = static_cast<B>(B{1} << ((8 * sizeof(B)) - 1));
 template <class B> using float_of = either<sizeof(B) == 8, f64, f32>;
 

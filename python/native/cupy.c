@@ -157,7 +157,7 @@ static PyObject *allocate_for(cupy_memory *m, PyObject *size) {
     return tells ? finish_hooks(subject_of(m), size, pointer) : pointer;
 }
 
-static PyObject *cupy_allocate(PyObject *, PyObject *request) {
+static PyObject *cupy_allocate(PyObject * /*module*/, PyObject *request) {
     int device = 0;
     weir_status status = weir_get_current_device(&device);
     if (status != WEIR_OK) {

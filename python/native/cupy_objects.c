@@ -20,7 +20,7 @@ static void free_once(cupy_memory *memory) {
     }
 }
 
-static PyObject *memory_free(PyObject *self, PyObject *) {
+static PyObject *memory_free(PyObject *self, PyObject * /*arguments*/) {
     ((cupy_memory *)self)->base.ptr = NULL;
     free_once((cupy_memory *)self);
     Py_RETURN_NONE;
@@ -32,7 +32,7 @@ static void memory_dealloc(PyObject *self) {
     Py_DECREF(memory_type);
 }
 
-static PyObject *memory_identity(PyObject *, void *) {
+static PyObject *memory_identity(PyObject * /*self*/, void * /*closure*/) {
     return PyUnicode_FromString("Memory");
 }
 

@@ -274,8 +274,8 @@ static bool add_errors(PyObject *module) {
            PyModule_AddObjectRef(module, "OutOfMemoryError", memory_error) == 0;
 }
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier,misc-use-internal-linkage): Python asks for this
-// name.
+/* Python asks for this name. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,misc-use-internal-linkage)
 PyMODINIT_FUNC PyInit__native(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "weir._native", .m_size = -1,
                                      .m_methods = methods};

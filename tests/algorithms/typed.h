@@ -100,7 +100,7 @@ static void NAME(making)(void) {
     int *narrow = host_array(int, n);
     size_t *wide = host_array(size_t, n);
     for (size_t i = 0; i < n; i++) {
-        wide[i] = (i * 7919 + 5) % n; /* A prime that divides no size. */
+        wide[i] = ((i * 7919) + 5) % n; /* A prime that divides no size. */
         narrow[i] = (int)wide[i];
         want[i] = x[wide[i]];
     }
@@ -225,7 +225,7 @@ static void NAME(counting)(void) {
     /* Bounds at which the bins are exact in floating point too. */
     int64_t lower = (T)-1 < 0 ? -(int64_t)bins : 1;
     int64_t width = IS_FLOAT ? (int64_t)bins << below(12)
-                             : (int64_t)((uint64_t[]){bins, 100, 1000003, INT64_MAX / 2}[below(4)]);
+                             : (int64_t)(uint64_t[]){bins, 100, 1000003, INT64_MAX / 2}[below(4)];
     size_t *want = host_array(size_t, bins);
     for (size_t i = 0; i < n; i++) {
         long double offset = (long double)x[i] - (long double)lower;

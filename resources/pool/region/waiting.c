@@ -29,6 +29,7 @@ static void poll_lanes(region *g, size_t most_fruitless) {
             weir_region_note_visit(g, l); /* Its next call offers it again. */
         }
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): this empties the local list.
     list_append_all(&g->waiting_lanes, &later);
 }
 
@@ -53,6 +54,7 @@ void weir_region_release_pending(region *g, bool thorough) {
     list loose;
     list_init(&loose);
     list_append_all(&loose, &g->loose);
+    // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): each range leaves the local list.
     LIST_EACH(loose_range, range, &loose, node) {
         weir_region_absorb(g, range);
     }

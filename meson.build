@@ -4,7 +4,7 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   license_files: 'LICENSE',
-  meson_version: '>=1.8',
+  meson_version: '>=1.4',
   default_options: ['c_std=c23', 'cpp_std=c++23', 'buildtype=release', 'warning_level=3'],
 )
 

@@ -10,12 +10,12 @@ from numba import cuda
 from numba.cuda.cudadrv import driver
 
 from weir import _native, _pool
+from weir._sharing import LEGACY_STREAM
 
 # Numba names no stream, and any may use an array. So a free takes a wait for the device, as it does
 # under Numba's own manager, and one wait serves this many blocks or bytes.
 _BATCH_BLOCKS = 256
 _BATCH_BYTES = 128 << 20
-_LEGACY_STREAM = 1
 
 
 class _Pointer(cuda.MemoryPointer):  # type: ignore[misc]
@@ -43,8 +43,8 @@ class _IpcHandle(driver.IpcHandle):  # type: ignore[misc]
             raise ValueError("opening IpcHandle from original process")
         if self._impl is not None:
             raise ValueError("IpcHandle is already opened")
-        ptr, self._owner = _native.ipc_import(self.handle, _LEGACY_STREAM)
-        _native.stream_wait(_LEGACY_STREAM)
+        ptr, self._owner = _native.ipc_import(self.handle, LEGACY_STREAM)
+        _native.stream_wait(LEGACY_STREAM)
         self._impl = cuda.MemoryPointer(weakref.proxy(context), CUdeviceptr(ptr), self.size)
         self._impl.keeps_open = self  # As in Numba, an array outlives a handle that is dropped.
         return self._impl
@@ -137,7 +137,7 @@ class _Manager(cuda.HostOnlyCUDAMemoryManager):  # type: ignore[misc]
 
     def get_ipc_handle(self, memory: Any) -> _IpcHandle:
         ptr = int(memory.device_pointer)
-        handle = _native.ipc_export(self._device, ptr, memory.size, _LEGACY_STREAM)
+        handle = _native.ipc_export(self._device, ptr, memory.size, LEGACY_STREAM)
         return _IpcHandle(memory, handle, memory.size, self.context.device.get_device_identity())
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from weir import _native
 
-_LEGACY_STREAM = 1
+LEGACY_STREAM = 1
 
 
 class Imported:
@@ -45,7 +45,7 @@ class Shared:
 
         Given a stream handle, that stream waits now, and the host when the array is first used.
         """
-        waiter = stream or _LEGACY_STREAM
+        waiter = stream or LEGACY_STREAM
         ptr, owner = _native.ipc_import(self.handle, waiter) if self.handle else (0, None)
         data = (ptr + self.offset, self.read_only)
         interface = {**self.layout, "data": data, "stream": None, "version": 3}
@@ -86,5 +86,5 @@ def share(array: Any) -> Shared:
     if stream is None:
         _native.device_wait(device)  # PyTorch names no stream, whatever is queued.
     before, size = _extent(interface)
-    handle = _native.ipc_export(device, ptr - before, size, stream or _LEGACY_STREAM)
+    handle = _native.ipc_export(device, ptr - before, size, stream or LEGACY_STREAM)
     return Shared(handle, before, read_only, layout)

@@ -5,7 +5,8 @@ project(
   license: 'Apache-2.0',
   license_files: 'LICENSE',
   meson_version: '>=1.4',
-  default_options: ['c_std=c23', 'cpp_std=c++23', 'buildtype=release', 'warning_level=3'],
+  # c2x lets an old GCC get as far as the error below.
+  default_options: ['c_std=c23,c2x', 'cpp_std=c++23', 'buildtype=release', 'warning_level=3'],
 )
 
 fs = import('fs')

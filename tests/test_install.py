@@ -101,7 +101,8 @@ class Install(unittest.TestCase):
             self.assert_runs("build/first", shared=kind == "shared")
 
     def test_pip(self):
-        self.environment["PATH"] = NO_NVCC
+        # The compilers may share a folder with nvcc.
+        self.environment |= {"PATH": NO_NVCC, "CC": shutil.which("cc"), "CXX": shutil.which("c++")}
         self.sh(f"{sys.executable} -m venv venv; venv/bin/pip wheel git+{URL}")
         (wheel,) = self.folder.glob("weir-*-abi3-*.whl")
         self.sh(f"venv/bin/pip install --no-index {wheel}")

@@ -90,6 +90,7 @@ WEIR_STRUCT(nest, pair two[2]; unsigned small : 3; int signed_bits : 5; _Bool fl
     { int *at = nullptr; nullptr_t null = nullptr; PUT(at == null) PUT(KIND(true)) }              \
     { enum : uint8_t { BIG = 200 }; PUT(BIG + n) static_assert(sizeof(BIG) == 1); }               \
     { int v = 0; switch (n % 2) { case 0: v = 1; [[fallthrough]]; default: v += 2; } PUT(v) }     \
+    { int lone_quote = 1'000; PUT(KIND(lone_quote)) }                                             \
     PUT(1'000) PUT(KIND(x < y)) PUT(0xFF'FF + 1'0.5F)
 // clang-format on
 

@@ -46,7 +46,7 @@ class Manual(ProgramTest):
             self.assert_exits(run("./program", LD_LIBRARY_PATH=path))
 
     def test_c(self):
-        flags = ["-std=c23", "-Wall", "-Werror", *os.environ.get("SANITIZERS", "").split(), "-lm"]
+        flags = ["-std=c11", "-Wall", "-Werror", *os.environ.get("SANITIZERS", "").split(), "-lm"]
         for place, code in blocks("c"):
             with self.subTest(place):
                 parts = OUTSIDE_MAIN.match(CALL.sub(r"check(\1);", code)).groups("")
@@ -64,7 +64,7 @@ class Manual(ProgramTest):
             self.skipTest("RMM is not installed")
         for place, code in blocks("cpp"):
             with self.subTest(place):
-                flags = ["-std=c++23", *shlex.split(os.environ["RMM_FLAGS"])]
+                flags = ["-std=c++20", *shlex.split(os.environ["RMM_FLAGS"])]
                 self.build_and_run("program.cpp", code, "c++", *flags, runs=BACKEND == "cuda")
 
     def test_python(self):

@@ -19,7 +19,7 @@
     X(fmaximum(x, y)) X(fminimumf(x, y)) X(fmaximum_numf(x, y)) X(fminimum_num(x, y))             \
     X(1 / fmaximum(x, -x)) X(1 / fminimum_num(x, -x))                                             \
     X(fma(x, y, x)) X(fmaf(x, y, 1)) X(ldexp(x, 5)) X(ldexpf(x, -3)) X(scalbn(x, 70))             \
-    X(scalbnf(x, 2)) X(scalbln(x, 9L)) X(scalblnf(x, -9L)) X(pow(x, 2))                           \
+    X(scalbnf(x, 2)) X(scalbln(x, 9L)) X(scalblnf(x, -9L)) X(pow((float)x, 2))                    \
     X(frexp(x, &n)) X(isfinite(1.0 * x) ? n : 0) X(frexpf(x, &n)) X(modf(x, &whole)) X(whole)     \
     X(modff(x, &whole_f)) X(whole_f) X(remquo(x, y, &n)) X(remquof(x, y, &n))                     \
     X((float)x && fabs(x) < 1e30 ? ilogb(x) + ilogbf(x) : 0)                                          \
@@ -40,7 +40,7 @@
     OF_ONE(X, tanh) OF_ONE(X, exp) OF_ONE(X, exp2) OF_ONE(X, exp10) OF_ONE(X, expm1)              \
     OF_ONE(X, log) OF_ONE(X, log2) OF_ONE(X, log10) OF_ONE(X, log1p) OF_ONE(X, cbrt)              \
     OF_ONE(X, erf) OF_ONE(X, erfc) OF_ONE(X, tgamma)                                              \
-    OF_TWO(X, atan2) OF_TWO(X, hypot) OF_TWO(X, pow) X(log(1 + exp(x)))                           \
+    OF_TWO(X, atan2) OF_TWO(X, hypot) OF_TWO(X, pow) X(pow(x, 2)) X(log(1 + exp(x)))              \
     X((sincos(x, &whole, &other), whole)) X(other)                                                \
     X((sincosf(x, &whole_f, &other_f), whole_f)) X(other_f)
 

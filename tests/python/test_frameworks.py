@@ -310,13 +310,13 @@ class Together(ScriptTest):
             child.start()
             child.join()
             assert child.exitcode == 0
-            torch.empty(1, device="cuda")
+            torch.empty(1, device="cuda"), cupy.cuda.alloc(1)  # CuPy reads its limit here.
             events = []
             with cupy.cuda.Stream():
                 sys.setprofile(lambda frame, event, argument: events.append(event))
                 torch.empty(9, device="cuda"), cupy.cuda.alloc(9)
                 sys.setprofile(None)
-            assert "call" not in events and weir.stats().allocations == 3
+            assert "call" not in events and weir.stats().allocations == 4, events
         """)
 
     def test_arrays_outlive_their_streams(self):

@@ -30,6 +30,10 @@ python_package = [
     '../native/torch/sharing.cpp',
     include_directories: private_includes,
     dependencies: [weir_memory, dependency('dl')],
+    # Link-time optimization joins each hook's small functions, across C and C++.
+    c_args: lto,
+    cpp_args: lto,
+    link_args: lto,
     limited_api: '3.10',
     install: wheel,
     install_rpath: '$ORIGIN',

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <thread>
 #include <unordered_map>
 
 #include <weir/region.h>
@@ -12,9 +13,27 @@
 namespace shim {
 namespace {
 
+/* It is held for nanoseconds, and a mutex would take a sixth of an allocation's time. */
+class spin_lock {
+  public:
+    void lock() {
+        while (is_held.test_and_set(std::memory_order_acquire)) {
+            std::this_thread::yield();
+        }
+    }
+
+    void unlock() {
+        is_held.clear(std::memory_order_release);
+    }
+
+  private:
+    std::atomic_flag is_held;
+};
+
 struct all_books {
-    std::mutex lock;
+    spin_lock lock;
     std::unordered_map<void *, block> blocks;
+    decltype(blocks)::node_type spare; /* The last free's entry, which saves a malloc. */
     /* Freed blocks that are still active, in the order of their frees; and their turns in that. */
     std::map<uint64_t, block> waiting;
     std::map<void *, uint64_t> turns;
@@ -108,7 +127,7 @@ void end_waits_under(const account_block &memory) {
 }
 
 /* Asks the pool about the oldest waits, until so many go on. It lets go of the lock meanwhile. */
-void poll_waits(std::unique_lock<std::mutex> &locked, size_t most_pending) {
+void poll_waits(std::unique_lock<spin_lock> &locked, size_t most_pending) {
     for (auto next = books().waiting.begin(); most_pending && next != books().waiting.end();) {
         const uint64_t turn = next->first;
         const account_block memory = next->second.memory;
@@ -126,7 +145,7 @@ void poll_waits(std::unique_lock<std::mutex> &locked, size_t most_pending) {
 }
 
 /* PyTorch asks at each allocation. Here that is put off until a figure would show it. */
-void end_waits_before(const block &b, std::unique_lock<std::mutex> &locked) {
+void end_waits_before(const block &b, std::unique_lock<spin_lock> &locked) {
     constexpr size_t most_pending = 4;
     end_waits_under(b.memory);
     if (books().history.enabled ||
@@ -148,7 +167,13 @@ void add_block(block b) {
     if (books().history.enabled) {
         record("alloc", b, b.stack, thread_metadata);
     }
-    books().blocks.insert_or_assign(memory.ptr, std::move(b));
+    if (auto &spare = books().spare) {
+        spare.key() = memory.ptr;
+        spare.mapped() = std::move(b);
+        books().blocks.insert(std::move(spare));
+    } else {
+        books().blocks.emplace(memory.ptr, std::move(b));
+    }
     locked.unlock();
     tell_profiler(memory.ptr, static_cast<int64_t>(memory.bytes), allocated, device);
 }
@@ -161,7 +186,7 @@ std::optional<block> remove_block(void *ptr, bool of_private_pool) {
         return std::nullopt;
     }
     block b = std::move(found->second);
-    books().blocks.erase(found);
+    books().spare = books().blocks.extract(found);
     const size_t allocated = tally<&counts::end_allocation>(b);
     if (books().history.enabled) {
         record("free_requested", b, stack ? stack : b.stack, thread_metadata);

@@ -13,7 +13,7 @@ import hooks
 import programs
 import worker
 
-ROUNDS = 7
+ROUNDS = 11
 RESOLUTION = 0.005
 
 # A fork of one clean process saves importing the frameworks again.

@@ -1,11 +1,12 @@
 /*
  * The wait for a whole device.
  *
- * cuCtxSynchronize would invalidate other threads' captures. Two other calls wait as long, and
- * leave captures intact:
+ * cuCtxSynchronize would invalidate other threads' captures. Other calls wait as long, and leave
+ * captures intact:
  *  - cuModuleUnload, which lets other threads go on. But to load a module waits too, and holds up
  *    their launches. So a stock of empty modules is loaded when the device has just been idle.
- *  - cuMemFreeHost, which holds them up. It serves while there is no stock.
+ *  - cuMemFreeHost, which holds them up. It serves while there is no stock. cuMemFree,
+ *    cuMemHostUnregister and cuArrayDestroy hold them up just as long.
  * CUDA promises neither wait, so the first use of each checks that it does wait.
  */
 #include <search.h>

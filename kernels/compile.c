@@ -18,7 +18,7 @@
     X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs)
 // clang-format on
 
-enum { MOST_HEADERS = 16 };
+enum { MOST_HEADERS = 32 };
 
 static struct {
 #define MEMBER(name) typeof(name) *name; // NOLINT(bugprone-macro-parentheses)

@@ -118,7 +118,7 @@ def write_list(part: str, output: Path) -> None:
     lines += ['#include "kernels/catalog.h"', "namespace weir {", "namespace {"]
     lines += ["const prebuilt_kernel listed[] = {"]
     for name in names:
-        passed = "long_arguments" if name == "repeat" else "short_arguments"
+        passed = "long_arguments<0>" if name == "repeat" else "short_arguments"
         lines += [f'    {{"{name}", reinterpret_cast<const void *>(kernel<{name}, {passed}>)}},']
     lines += ["    {}};", "}", "}"]
     lines += [f'extern "C" const prebuilt_kernel *const weir_prebuilt_{part} = weir::listed;']

@@ -12,6 +12,9 @@ const device_header weir_device_headers[] = {
     {"kernels/device/c_math.cuh", (const char[]){
 #embed "device/c_math.cuh" suffix(, 0)
     }},
+    {"kernels/device/half.cuh", (const char[]){
+#embed "device/half.cuh" suffix(, 0)
+    }},
     {"kernels/device/keyed.cuh", (const char[]){
 #embed "device/keyed.cuh" suffix(, 0)
     }},

@@ -19,8 +19,15 @@ typedef struct kernel_name {
     const char *pattern, *a, *b, *t, *f, *g, *n;
 } kernel_name;
 
+/** An input that is no plain array: see kernels/device/inputs.cuh. Both are string literals. */
+typedef struct kernel_input {
+    const char *from; /**< "computed<op2>", or like "stored<u8>". NULL for a plain array. */
+    const char *as;   /**< The type that its elements are converted to. */
+} kernel_input;
+
 typedef struct kernel_operators {
-    weir_operator *at[2]; /**< NULL where it is built in, or absent. */
+    weir_operator *at[KERNEL_OPERATORS]; /**< NULL where it is built in, or absent. */
+    kernel_input inputs[2];
 } kernel_operators;
 
 typedef struct found_kernel {

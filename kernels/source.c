@@ -11,7 +11,8 @@ static const char *header_for(const char *name) {
     static const char *const headers[][2] = {
         {"reduce_by_key", "keyed"}, {"scan_by_key", "keyed"}, {"map", "map"},
         {"reduce", "reduce"},       {"segmented", "reduce"},  {"merge", "merge"},
-        {"sort", "merge"}};
+        {"sort", "merge"},          {"permute", "map"},       {"reverse", "map"},
+        {"histogram", "histogram"}, {"group", "groups"},      {"top", "top"}};
     for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
         if (strncmp(name, headers[i][0], strlen(headers[i][0])) == 0) {
             return headers[i][1];
@@ -82,7 +83,7 @@ static void write_operator(FILE *out, kernel_operators operators, int index) {
     const weir_operator *op = operators.at[index];
     const char *second = op->parameters[1];
     fprintf(out, "namespace at%d {\n", index);
-    write_structs(out, op, index ? operators.at[0] : NULL);
+    write_structs(out, op, index == 1 ? operators.at[0] : NULL);
     fprintf(out, "#line 1 \"operator %s\"\nstruct weir_state { ", op->name);
     weir_translate(out, op, op->state);
     fprintf(out, " char weir_end_; };\n");
@@ -123,21 +124,30 @@ weir_status weir_kernel_source(const char *name, kernel_operators operators, cha
             "#include \"kernels/device/%s.cuh\"\n#include "
             "\"kernels/device/prelude.cuh\"\nnamespace c {\n",
             header_for(name));
-    for (int i = 0; i < 2; i++) {
+    int states = 0;
+    for (int i = 0; i < KERNEL_OPERATORS; i++) {
         if (operators.at[i]) {
             write_operator(out, operators, i);
+            states = i + 1;
         }
     }
     fputs("}\n#line 1 \"weir\"\nnamespace weir {\n", out);
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < KERNEL_OPERATORS; i++) {
         if (operators.at[i]) {
             write_functor(out, i);
         }
     }
+    for (int i = 0; i < 2; i++) {
+        if (operators.inputs[i].from) {
+            fprintf(out, "namespace { template <> struct reader<%d> : converting<%s, %s> {}; }\n",
+                    i, operators.inputs[i].from, operators.inputs[i].as);
+        }
+    }
     fprintf(out,
             "extern \"C\" __global__ WEIR_BOUNDS(%s) void weir_kernel(const "
-            "__grid_constant__ long_arguments passed) { enter<%s>(passed.all); }\n}\n",
-            name, name);
+            "__grid_constant__ long_arguments<%d> passed) { "
+            "enter<%s>(reinterpret_cast<const arguments &>(passed)); }\n}\n",
+            name, states, name);
     if (fclose(out) != 0) {
         free(*source);
         return FAIL_HOST_MEMORY();

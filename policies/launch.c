@@ -71,7 +71,7 @@ weir_status weir_job_launch_function(job *j, const void *function, kernel_grid g
 }
 
 weir_status weir_job_launch(job *j, const kernel_name *name, size_t blocks, launch_turn turn) {
-    kernel_operators operators = {{}};
+    kernel_operators operators = {};
     for (int i = 0; i < 2 && (name->f || name->g); i++) {
         operators.at[i] = j->ops[i] ? j->ops[i]->definition : NULL;
     }

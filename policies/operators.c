@@ -116,8 +116,8 @@ weir_status weir_use_combiner(job *j, const weir_op *op, weir_element total) {
                       "WEIR_PLUS, WEIR_MULTIPLIES, WEIR_MIN, WEIR_MAX or ", total, total, total});
 }
 
-static const char *const number_names[] = {NULL, "bool", "u8",  "u16", "u32", "u64",
-                                           "i8", "i16",  "i32", "i64", "f32", "f64"};
+static const char *const number_names[] = {NULL,  "bool", "u8",  "u16", "u32", "u64", "i8",
+                                           "i16", "i32",  "i64", "f32", "f64", "f16", "bf16"};
 
 const char *weir_spell_type(const job *j, weir_element e, const char *if_struct) {
     if (e.type == WEIR_OTHER) {

@@ -5,7 +5,7 @@
 #include "src/status.h"
 
 weir_status weir_check_element(weir_element element, const char *name) {
-    if (element.type > WEIR_DOUBLE || element.size == 0 ||
+    if (element.type > WEIR_BFLOAT16 || element.size == 0 ||
         (element.type != WEIR_OTHER && element.size != WEIR_TYPE_SIZE(element.type))) {
         return FAIL(WEIR_INVALID_ARGUMENT,
                     "%s has the tag %u and elements of %u bytes, which is no type", name,
@@ -14,16 +14,37 @@ weir_status weir_check_element(weir_element element, const char *name) {
     return WEIR_OK;
 }
 
-static weir_scalar to_float(weir_scalar s, weir_type type) {
-    /* Straight to float: by way of double, a large integer would be rounded twice. */
-    if (s.type == WEIR_INT64) {
-        return weir_scalar_double(type == WEIR_FLOAT ? (float)s.as.i : (double)s.as.i);
+/* Each floating-point type, with its tag. */
+#define EACH_FLOAT(X)    \
+    X(float, WEIR_FLOAT) \
+    X(double, WEIR_DOUBLE) X(weir_half, WEIR_HALF) X(weir_bfloat16, WEIR_BFLOAT16)
+
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
+
+/* Straight to the type: by way of double, a large integer would be rounded twice. */
+static void write_float(weir_scalar s, weir_type type, void *to) {
+#define WRITE(T, tag)                                  \
+    if (type == (tag)) {                               \
+        T value = s.type == WEIR_INT64    ? (T)s.as.i  \
+                  : s.type == WEIR_UINT64 ? (T)s.as.u  \
+                                          : (T)s.as.f; \
+        memcpy(to, &value, sizeof value);              \
     }
-    if (s.type == WEIR_UINT64) {
-        return weir_scalar_double(type == WEIR_FLOAT ? (float)s.as.u : (double)s.as.u);
-    }
-    return weir_scalar_double(type == WEIR_FLOAT ? (float)s.as.f : s.as.f);
+    EACH_FLOAT(WRITE)
 }
+
+static double read_float(const void *from, weir_type type) {
+#define READ(T, tag)                        \
+    if (type == (tag)) {                    \
+        T value;                            \
+        memcpy(&value, from, sizeof value); \
+        return (double)value;               \
+    }
+    EACH_FLOAT(READ)
+    return 0;
+}
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 static weir_status to_whole(weir_scalar *s, const char *name) {
     double f = s->as.f;
@@ -43,7 +64,9 @@ weir_status weir_scalar_convert(weir_scalar *scalar, weir_type type, const char 
                     (long long)scalar->type);
     }
     if (WEIR_WIDEST(type) == WEIR_DOUBLE) {
-        *scalar = to_float(*scalar, type);
+        double rounded = 0;
+        write_float(*scalar, type, &rounded);
+        *scalar = weir_scalar_double(read_float(&rounded, type));
         return WEIR_OK;
     }
     if (scalar->type == WEIR_DOUBLE) {
@@ -77,8 +100,7 @@ weir_status weir_scalar_store(weir_scalar scalar, weir_element element, const ch
 
 weir_scalar weir_number_read(const void *from, weir_type type) {
     if (WEIR_WIDEST(type) == WEIR_DOUBLE) {
-        return weir_scalar_double(type == WEIR_FLOAT ? *(const float *)from
-                                                     : *(const double *)from);
+        return weir_scalar_double(read_float(from, type));
     }
     size_t size = WEIR_TYPE_SIZE(type);
     uint64_t bits = 0;
@@ -90,13 +112,11 @@ weir_scalar weir_number_read(const void *from, weir_type type) {
 
 void weir_number_write(weir_scalar number, weir_type type, void *to) {
     bool is_float = number.type == WEIR_DOUBLE;
-    if (type == WEIR_FLOAT) {
-        memcpy(to, &(float){(float)to_float(number, type).as.f}, sizeof(float));
+    if (WEIR_WIDEST(type) == WEIR_DOUBLE) {
+        write_float(number, type, to);
         return;
     }
-    if (type == WEIR_DOUBLE) {
-        number = to_float(number, type);
-    } else if (type == WEIR_BOOL) {
+    if (type == WEIR_BOOL) {
         number.as.u = is_float ? number.as.f != 0 : number.as.u != 0;
     } else if (is_float) {
         number.as.u = number.as.f < 0 ? (uint64_t)(int64_t)number.as.f : (uint64_t)number.as.f;

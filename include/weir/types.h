@@ -22,7 +22,9 @@ typedef enum weir_type {
     WEIR_INT32 = 8,
     WEIR_INT64 = 9,
     WEIR_FLOAT = 10,
-    WEIR_DOUBLE = 11
+    WEIR_DOUBLE = 11,
+    WEIR_HALF = 12,    /**< `_Float16` */
+    WEIR_BFLOAT16 = 13 /**< `__bf16` */
 } weir_type;
 
 typedef struct weir_element {
@@ -76,6 +78,21 @@ static inline weir_scalar weir_scalar_other(const void *value) {
     return scalar;
 }
 
+/* The floats of 16 bits, where the compiler has them. */
+#if defined(__FLT16_MAX__) && !defined(__CUDACC__)
+__extension__ typedef _Float16 weir_half;
+#define WEIR_IF_HALF_(...) __VA_ARGS__
+#else
+#define WEIR_IF_HALF_(...)
+#endif
+#if (defined(__BFLT16_MAX__) || (defined(__clang__) && __clang_major__ >= 17)) && \
+    !defined(__CUDACC__)
+__extension__ typedef __bf16 weir_bfloat16;
+#define WEIR_IF_BFLOAT16_(...) __VA_ARGS__
+#else
+#define WEIR_IF_BFLOAT16_(...)
+#endif
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
 
 #define WEIR_EACH_TYPE_(X)                                          \
@@ -92,7 +109,9 @@ static inline weir_scalar weir_scalar_other(const void *value) {
     X(long long, weir_dev_llong, WEIR_INT64)                        \
     X(unsigned long long, weir_dev_ullong, WEIR_UINT64)             \
     X(float, weir_dev_float, WEIR_FLOAT)                            \
-    X(double, weir_dev_double, WEIR_DOUBLE)
+    X(double, weir_dev_double, WEIR_DOUBLE)                         \
+    WEIR_IF_HALF_(X(weir_half, weir_dev_half, WEIR_HALF))           \
+    WEIR_IF_BFLOAT16_(X(weir_bfloat16, weir_dev_bfloat16, WEIR_BFLOAT16))
 
 /**
  * `weir_dev_int` and its kin wrap one element in device memory. A `weir_dev_int *` has C's own
@@ -153,7 +172,7 @@ template <class P> using value = std::remove_const_t<raw<P>>;
 template <class T> weir_scalar scalar(const T &number) {
     if constexpr (std::is_class_v<T>) {
         return weir_scalar_other(&number);
-    } else if constexpr (std::is_floating_point_v<T>) {
+    } else if constexpr (std::is_floating_point_v<T> || element<T>::tag >= WEIR_FLOAT) {
         return weir_scalar_double(number);
     } else if constexpr (std::is_unsigned_v<T>) {
         return weir_scalar_uint(number);
@@ -204,14 +223,15 @@ template <bool holds> constexpr void require() {
 #define WEIR_TYPE_OF(p) _Generic((p), WEIR_EACH_TYPE_(WEIR_CASE_TAG_) default: WEIR_OTHER)
 
 /** Any C number as a weir_scalar. */
-#define WEIR_SCALAR(x)                        \
-    _Generic((x),                             \
-        float: weir_scalar_double,            \
-        double: weir_scalar_double,           \
-        long double: weir_scalar_double,      \
-        unsigned: weir_scalar_uint,           \
-        unsigned long: weir_scalar_uint,      \
-        unsigned long long: weir_scalar_uint, \
+#define WEIR_SCALAR(x)                                                                         \
+    _Generic((x),                                                                              \
+        WEIR_IF_HALF_(weir_half : weir_scalar_double, )                                        \
+            WEIR_IF_BFLOAT16_(weir_bfloat16 : weir_scalar_double, ) float: weir_scalar_double, \
+        double: weir_scalar_double,                                                            \
+        long double: weir_scalar_double,                                                       \
+        unsigned: weir_scalar_uint,                                                            \
+        unsigned long: weir_scalar_uint,                                                       \
+        unsigned long long: weir_scalar_uint,                                                  \
         default: weir_scalar_int)(x)
 
 #define WEIR_REQUIRE_(holds, why)            \
@@ -259,7 +279,7 @@ template <bool holds> constexpr void require() {
                   "the element types must be the same")
 
 /** The bytes of an element with this tag, which must not be WEIR_OTHER. */
-#define WEIR_TYPE_SIZE(type) ((size_t)(UINT64_C(0x848421842110) >> (4 * (type)) & 0xF))
+#define WEIR_TYPE_SIZE(type) ((size_t)(UINT64_C(0x22848421842110) >> (4 * (type)) & 0xF))
 
 /** The widest type of a tag's kind. `bool` counts as unsigned. */
 #define WEIR_WIDEST(type) \

@@ -11,6 +11,8 @@ enum {
     KERNEL_NO_TICKET = -1,
     /** The largest element that an operator takes or gives, and the largest state. */
     KERNEL_VALUE_BYTES = 128,
+    /** A test or transform, one that combines, and one for each computed input. */
+    KERNEL_OPERATORS = 4,
     /** Word 0 says that all writes are done. Each other one carries 4 bytes of a result. */
     KERNEL_MAILBOX_WORDS = 1 + (KERNEL_VALUE_BYTES / 4),
     /** Runs that a thread has in flight, in kernels that only stream. */
@@ -69,7 +71,7 @@ typedef struct kernel_arguments {
     unsigned long long flags, unused; /* The value must be aligned to 16 bytes. */
     /* A kernel that needs only the first 16 bytes of the rest is launched with no more. */
     unsigned long long value[KERNEL_VALUE_BYTES / 8];
-    unsigned long long states[2][KERNEL_VALUE_BYTES / 8];
+    unsigned long long states[KERNEL_OPERATORS][KERNEL_VALUE_BYTES / 8];
 } kernel_arguments;
 
 #endif

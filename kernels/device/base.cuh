@@ -11,6 +11,7 @@
 #define WEIR_KERNELS_BASE_CUH
 
 #include "kernels/device/arguments.h"
+#include "kernels/device/half.cuh"
 
 #define WEIR_INLINE __device__ __forceinline__
 
@@ -45,7 +46,8 @@ constexpr unsigned warps = threads / warp;
 
 template <class A, class B> constexpr bool same = false;
 template <class A> constexpr bool same<A, A> = true;
-template <class T> constexpr bool is_float = same<T, f32> || same<T, f64>;
+template <class T> constexpr bool is_short_float = same<T, f16> || same<T, bf16>;
+template <class T> constexpr bool is_float = same<T, f32> || same<T, f64> || is_short_float<T>;
 template <class T> constexpr bool is_array = !same<T, none> && !same<T, counting>;
 
 template <bool first, class A, class B> struct choice {
@@ -255,13 +257,14 @@ WEIR_INLINE void finish(const arguments &a) {
     }
 }
 
-struct alignas(16) long_arguments {
-    arguments all;
+/** The arguments up to the end of so many operators' states. A launch pays for each byte. */
+template <unsigned states> struct alignas(16) long_arguments {
+    char bytes[sizeof(arguments) - (u64{KERNEL_OPERATORS - states} * KERNEL_VALUE_BYTES)];
 };
 
 /** The arguments up to the first 16 bytes of `value`. */
 struct alignas(16) short_arguments {
-    char bytes[sizeof(arguments) - (u64{3} * KERNEL_VALUE_BYTES) + 16];
+    char bytes[sizeof(long_arguments<0>) - KERNEL_VALUE_BYTES + 16];
 };
 
 template <class Algorithm> WEIR_INLINE void enter(const arguments &a) {

@@ -9,6 +9,15 @@ const device_header weir_device_headers[] = {
     {"kernels/device/base.cuh", (const char[]){
 #embed "device/base.cuh" suffix(, 0)
     }},
+    {"kernels/device/c_atomics.cuh", (const char[]){
+#embed "device/c_atomics.cuh" suffix(, 0)
+    }},
+    {"kernels/device/c_builtins.cuh", (const char[]){
+#embed "device/c_builtins.cuh" suffix(, 0)
+    }},
+    {"kernels/device/c_half.cuh", (const char[]){
+#embed "device/c_half.cuh" suffix(, 0)
+    }},
     {"kernels/device/c_math.cuh", (const char[]){
 #embed "device/c_math.cuh" suffix(, 0)
     }},

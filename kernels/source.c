@@ -21,88 +21,133 @@ static const char *header_for(const char *name) {
     return "scan";
 }
 
-static bool mentions(const weir_operator *op, const char *word) {
-    const char *texts[] = {op->result, op->parameters[0], op->parameters[1], op->state, op->body};
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
-        if (texts[i] && strstr(texts[i], word)) {
-            return true;
-        }
+/* Only texts that need one of these headers pay for its compilation. */
+static void write_includes(FILE *out, const scope *s) {
+    static const char *const include = "#include \"kernels/device/c_%s.cuh\"\n";
+    if (s->uses_halves) {
+        fprintf(out, include, "half");
     }
-    return false;
+    if (s->uses_atomics) {
+        fprintf(out, include, "atomics");
+    }
+    if (s->uses_builtins) {
+        fprintf(out, include, "builtins");
+    }
 }
 
-/* A struct can only hold earlier ones, so this ends. */
-// NOLINTNEXTLINE(misc-no-recursion)
-static bool is_needed(const weir_operator *op, const weir_struct_text *s) {
-    bool needed = mentions(op, s->name);
-    for (const weir_struct_text *later = *op->structs; later && !needed; later = later->next) {
-        needed = later->order > s->order && strstr(later->members, s->name) && is_needed(op, later);
-    }
-    return needed;
+static void write_struct(FILE *out, const scope *s, const declaration *d) {
+    fprintf(out, "struct %s { ", d->name);
+    weir_translate(out, s, d->text);
+    fputs(" };\n", out);
 }
 
-static const weir_struct_text *struct_after(const weir_operator *op, const weir_struct_text *last) {
-    const weir_struct_text *next = NULL;
-    for (const weir_struct_text *s = op->structs ? *op->structs : NULL; s; s = s->next) {
-        if ((!last || s->order > last->order) && (!next || s->order < next->order)) {
-            next = s;
-        }
+/* C++ converts no int to an enum, so the type is the integer that C gives it, and the enumerators
+ * are constants. A real enum, out of sight, counts their values. */
+static void write_enum(FILE *out, const scope *s, const declaration *d) {
+    fprintf(out, "namespace weir_enum_%s { enum weir_values { ", d->name);
+    weir_translate(out, s, d->text);
+    fprintf(out, " }; }\nusing %s = weir_enum<%zu, %d", d->name, d->size, s->is_cpp);
+    for (token t = weir_token_at(d->text); !token_is_end(t); t = next_in_list(t)) {
+        fprintf(out, ", weir_enum_%s::%.*s", d->name, token_length(t), t.start);
     }
-    return next;
+    fputs(">;\n", out);
+    for (token t = weir_token_at(d->text); !token_is_end(t); t = next_in_list(t)) {
+        fprintf(out, "constexpr auto %.*s = weir_enumerator<%s>(weir_enum_%s::%.*s);\n",
+                token_length(t), t.start, d->name, d->name, token_length(t), t.start);
+    }
 }
 
-/* Whether an operator of another file has a struct of the same name and members. */
-static bool is_shared(const weir_struct_text *s, const weir_operator *other) {
-    for (const weir_struct_text *known = NULL; other && (known = struct_after(other, known));) {
-        if (strcmp(known->name, s->name) == 0 && strcmp(known->members, s->members) == 0) {
-            return is_needed(other, known);
-        }
-    }
-    return false;
+static void write_typedef(FILE *out, const scope *s, const declaration *d) {
+    fprintf(out, "using %s = ", d->name);
+    weir_translate(out, s, d->text);
+    fputs(";\n", out);
 }
 
-static void write_structs(FILE *out, const weir_operator *op, const weir_operator *earlier) {
-    for (const weir_struct_text *s = NULL; (s = struct_after(op, s));) {
-        if (!is_needed(op, s)) {
-            continue;
-        }
-        fprintf(out, "#line 1 \"struct %s\"\n", s->name);
-        if (is_shared(s, earlier)) {
-            fprintf(out, "using at0::%s;\n", s->name);
-        } else {
-            fprintf(out, "struct %s { ", s->name);
-            weir_translate(out, op, s->members);
-            fputs(" };\n", out);
-        }
+/* Functions stand apart from the structs. C++ also looks for a function beside its arguments' types,
+ * where it would find another file's function of the same name. */
+static void write_function(FILE *out, const scope *s, const declaration *d) {
+    fputs("namespace weir_functions { inline ", out);
+    weir_translate_function(out, s, d->text);
+    fputs(" }\n", out);
+}
+
+/* One operator's result may be another's argument, so a type that both have must be one type. */
+static int first_with_type(const scope *scopes, int index, const declaration *d) {
+    int first = 0;
+    bool may_be_struct = d->kind == DECLARES_STRUCT || d->kind == DECLARES_TYPEDEF;
+    while (first < index && !(may_be_struct && weir_scope_has_same(&scopes[first], d))) {
+        first++;
+    }
+    return first;
+}
+
+static void write_declaration(FILE *out, const scope *scopes, int index, const declaration *d) {
+    static void (*const writers[])(FILE *, const scope *, const declaration *) = {
+        [DECLARES_STRUCT] = write_struct,
+        [DECLARES_ENUM] = write_enum,
+        [DECLARES_TYPEDEF] = write_typedef,
+        [DECLARES_FUNCTION] = write_function};
+    fprintf(out, "#line 1 \"%s %s\"\n", weir_declaration_words[d->kind], d->name);
+    int first = first_with_type(scopes, index, d);
+    if (first < index) {
+        fprintf(out, "using at%d::%s;\n", first, d->name);
+    } else {
+        writers[d->kind](out, &scopes[index], d);
+    }
+    if (d->kind == DECLARES_STRUCT) {
         fprintf(out, "static_assert(sizeof(%s) == %zu, \"it has another size on the host\");\n",
-                s->name, s->size);
+                d->name, d->size);
     }
 }
 
-static void write_operator(FILE *out, kernel_operators operators, int index) {
-    const weir_operator *op = operators.at[index];
+/* Writes one of an operator's texts, with weir's own before it. */
+static void write_after(FILE *out, const char *before, const scope *s, const char *text) {
+    fputs(before, out);
+    weir_translate(out, s, text);
+}
+
+static void write_operator(FILE *out, const scope *scopes, int index) {
+    const scope *s = &scopes[index];
+    const weir_operator *op = s->op;
     const char *second = op->parameters[1];
-    fprintf(out, "namespace at%d {\n", index);
-    write_structs(out, op, index == 1 ? operators.at[0] : NULL);
-    fprintf(out, "#line 1 \"operator %s\"\nstruct weir_state { ", op->name);
-    weir_translate(out, op, op->state);
-    fprintf(out, " char weir_end_; };\n");
-    fprintf(out,
-            "#line 1\n__forceinline__ %s weir_call(const weir_state *state, %s%s%s) {\n#line 1\n",
-            op->result, op->parameters[0], second ? ", " : "", second ? second : "");
-    weir_translate(out, op, op->body);
-    fprintf(out,
-            "\n}\nstruct weir_first { %s, weir_type_; }; struct weir_second { %s, weir_type_; }; "
-            "using weir_result = %s; }\n",
-            op->parameters[0], second ? second : "char none", op->result);
+    fprintf(out, "namespace at%d { namespace weir_functions {} using namespace weir_functions;\n",
+            index);
+    for (size_t i = 0; i < s->count; i++) {
+        if (s->declarations[i].is_needed) {
+            write_declaration(out, scopes, index, &s->declarations[i]);
+        }
+    }
+    fprintf(out, "#line 1 \"operator %s\"\n", op->name);
+    write_after(out, "struct weir_state { ", s, op->state);
+    write_after(out, " char weir_end_; };\n#line 1\n__forceinline__ ", s, op->result);
+    write_after(out, " weir_call(const weir_state *state, ", s, op->parameters[0]);
+    write_after(out, second ? ", " : "", s, second ? second : "");
+    write_after(out, ") {\n#line 1\n", s, op->body);
+    write_after(out, "\n}\nstruct weir_first { ", s, op->parameters[0]);
+    write_after(out, ", weir_type_; }; struct weir_second { ", s, second ? second : "char none");
+    write_after(out, ", weir_type_; }; using weir_result = ", s, op->result);
+    fputs("; }\n", out);
 }
 
-bool weir_operator_may_write(const weir_operator *op) {
-    bool may = weir_may_make_pointers(op, op->state) || weir_may_make_pointers(op, op->body);
-    for (const weir_struct_text *s = NULL; !may && (s = struct_after(op, s));) {
-        may = is_needed(op, s) && weir_may_make_pointers(op, s->members);
+/* Writes namespace `c`, in which each operator has a namespace. False if memory runs out. */
+static bool write_operators(FILE *out, kernel_operators operators) {
+    scope scopes[KERNEL_OPERATORS] = {};
+    bool ok = true;
+    for (int i = 0; ok && i < KERNEL_OPERATORS; i++) {
+        ok = !operators.at[i] || weir_scope_open(&scopes[i], operators.at[i]);
+        write_includes(out, &scopes[i]);
     }
-    return may;
+    fputs("namespace c {\n", out);
+    for (int i = 0; ok && i < KERNEL_OPERATORS; i++) {
+        if (operators.at[i]) {
+            write_operator(out, scopes, i);
+        }
+    }
+    fputs("}\n", out);
+    for (int i = 0; i < KERNEL_OPERATORS; i++) {
+        weir_scope_close(&scopes[i]);
+    }
+    return ok;
 }
 
 static void write_functor(FILE *out, int index) {
@@ -120,21 +165,15 @@ weir_status weir_kernel_source(const char *name, kernel_operators operators, cha
     if (!out) {
         return FAIL_HOST_MEMORY();
     }
-    fprintf(out,
-            "#include \"kernels/device/%s.cuh\"\n#include "
-            "\"kernels/device/prelude.cuh\"\nnamespace c {\n",
+    fprintf(out, "#include \"kernels/device/%s.cuh\"\n#include \"kernels/device/prelude.cuh\"\n",
             header_for(name));
+    bool is_whole = write_operators(out, operators);
     int states = 0;
-    for (int i = 0; i < KERNEL_OPERATORS; i++) {
-        if (operators.at[i]) {
-            write_operator(out, operators, i);
-            states = i + 1;
-        }
-    }
-    fputs("}\n#line 1 \"weir\"\nnamespace weir {\n", out);
+    fputs("#line 1 \"weir\"\nnamespace weir {\n", out);
     for (int i = 0; i < KERNEL_OPERATORS; i++) {
         if (operators.at[i]) {
             write_functor(out, i);
+            states = i + 1;
         }
     }
     for (int i = 0; i < 2; i++) {
@@ -148,7 +187,7 @@ weir_status weir_kernel_source(const char *name, kernel_operators operators, cha
             "__grid_constant__ long_arguments<%d> passed) { "
             "enter<%s>(reinterpret_cast<const arguments &>(passed)); }\n}\n",
             name, states, name);
-    if (fclose(out) != 0) {
+    if (fclose(out) != 0 || !is_whole) {
         free(*source);
         return FAIL_HOST_MEMORY();
     }

@@ -70,6 +70,31 @@ bool weir_token_is_number(token t) {
     return starts_number(t.start);
 }
 
+bool weir_token_starts_with(token t, const char *prefix) {
+    size_t length = strlen(prefix);
+    return (size_t)token_length(t) >= length && strncmp(t.start, prefix, length) == 0;
+}
+
+bool weir_token_is_floating(token t) {
+    bool is_hex = weir_token_starts_with(t, "0x") || weir_token_starts_with(t, "0X");
+    const char *at = t.start;
+    while (at < t.end && !strchr(is_hex ? "pP" : ".eE", *at)) {
+        at++;
+    }
+    return weir_token_is_number(t) && at < t.end;
+}
+
+int weir_token_half_suffix(token t) {
+    static const char *const suffixes[] = {"bf16", "BF16", "f16", "F16"};
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes && weir_token_is_floating(t); i++) {
+        int length = (int)strlen(suffixes[i]);
+        if (token_length(t) > length && weir_token_is((token){t.end - length, t.end}, suffixes[i])) {
+            return length;
+        }
+    }
+    return 0;
+}
+
 token weir_token_find(token t, const char *words) {
     for (int depth = 0; !token_is_end(t) && (depth > 0 || !weir_token_is(t, words));
          t = token_after(t)) {

@@ -1,25 +1,11 @@
 #include "kernels/translate.h"
 
-#include "kernels/tokens.h"
-
-#define TYPE_WORDS \
-    "void char short int long float double signed unsigned _Bool bool const volatile __int128"
-#define TYPEOF_WORDS "typeof typeof_unqual __typeof __typeof__"
 #define ASSIGNMENTS "= += -= *= /= %= &= |= ^= <<= >>="
 
 typedef struct translation {
     FILE *out;
-    const weir_operator *op;
-    bool is_cpp; /* The host's compiler read the text as C++ too. */
+    const scope *scope;
 } translation;
-
-static bool is_struct(const weir_operator *op, token t) {
-    const weir_struct_text *s = op->structs ? *op->structs : NULL;
-    while (s && !weir_token_is(t, s->name)) {
-        s = s->next;
-    }
-    return s != NULL;
-}
 
 /* Whether the tokens from `t` on are these, which spaces divide. It sets `*rest` behind them. */
 static bool matches(token t, const char *sequence, token *rest) {
@@ -40,10 +26,7 @@ static bool is_long_double(token t) {
 }
 
 static bool is_long_double_constant(token t) {
-    size_t length = (size_t)(t.end - t.start);
-    bool is_hex = length > 1 && strchr("xX", t.start[1]);
-    return weir_token_is_number(t) && strchr("lL", t.end[-1]) &&
-           strcspn(t.start, is_hex ? "pP" : ".eE") < length;
+    return weir_token_is_floating(t) && strchr("lL", t.end[-1]);
 }
 
 /* With the space behind it. A statement gets a line, since a compiler's message quotes the line. */
@@ -56,19 +39,35 @@ static void copy(const translation *x, token t) {
 
 static void write_range(const translation *x, token t, token end);
 
+/* Whether there is arithmetic from `t` to `end`, outside any brackets. A type has none. */
+static bool has_arithmetic(token t, token end) {
+    t = weir_token_find(t, "+ - * /");
+    return t.start < end.start && token_after(t).start < end.start &&
+           !weir_token_is(token_after(t), "* [ const volatile restrict");
+}
+
 /* Writes the expression from `t` to `end` with the type that it has in C. */
 static void write_with_c_type(const translation *x, token t, token end) {
     token inner = t;
+    token inner_end = end;
     while (weir_token_is(inner, "(") &&
            weir_token_is(token_after(weir_token_find(token_after(inner), "")), ") , ;")) {
         inner = token_after(inner);
+        inner_end = weir_token_find(inner, "");
     }
     token joint = weir_token_find(inner, "< > <= >= == != && || ? , ; " ASSIGNMENTS);
     bool is_int = weir_token_is(joint, "< > <= >= == != && || ?") || weir_token_is(inner, "!") ||
                   *inner.start == '\'';
-    fputs(is_int && !x->is_cpp ? "weir_promoted((" : "", x->out);
+    const char *wrapper = NULL;
+    if (is_int && !x->scope->is_cpp) {
+        wrapper = "weir_promoted((";
+    } else if (x->scope->uses_halves &&
+               (has_arithmetic(inner, inner_end) || weir_token_half_suffix(inner))) {
+        wrapper = "(weir_rounded{}, (";
+    }
+    fputs(wrapper ? wrapper : "", x->out);
     write_range(x, t, end);
-    fputs(is_int && !x->is_cpp ? "))" : "", x->out);
+    fputs(wrapper ? "))" : "", x->out);
 }
 
 /* _Generic(value, type: result, ...) becomes a lambda. `t` is the first token of the value. */
@@ -84,7 +83,8 @@ static token write_generic(const translation *x, token t) {
         end = weir_token_find(colon, ",");
         if (weir_token_is(type, "default")) {
             fallback = token_after(colon);
-        } else if (!is_long_double(type) && strncmp(type.start, "_Float", strlen("_Float")) != 0) {
+        } else if (weir_token_is(type, HALF_WORDS) ||
+                   !(is_long_double(type) || weir_token_starts_with(type, "_Float"))) {
             fputs("if constexpr (weir::same<weir_type, ", x->out);
             write_range(x, type, colon);
             fputs(">) return (", x->out);
@@ -104,7 +104,7 @@ static token write_generic(const translation *x, token t) {
 
 static bool write_type_query(const translation *x, token *t) {
     token open = token_after(*t);
-    if (weir_token_is(*t, "sizeof") && *open.start == '\'' && !x->is_cpp) {
+    if (weir_token_is(*t, "sizeof") && *open.start == '\'' && !x->scope->is_cpp) {
         fputs("sizeof(int)", x->out);
         *t = token_after(open);
         return true;
@@ -164,7 +164,109 @@ static bool write_compound_literal(const translation *x, token before, token *t)
     return true;
 }
 
+/* weir/atomics.h puts the host's form of a builtin beside `weir_on_gpu_("name", arguments)`. */
+static void write_gpu_form(const translation *x, token call) {
+    token name = token_after(token_after(call));
+    token first = next_in_list(name);
+    fprintf(x->out, "%.*s(", token_length(name) - 2, name.start + 1);
+    write_range(x, first, weir_token_find(first, ""));
+    fputs(")", x->out);
+}
+
+/* __builtin_choose_expr(condition, first, second) becomes a lambda. */
+static bool write_choice(const translation *x, token *t) {
+    token condition = {};
+    if (!matches(*t, "__builtin_choose_expr(", &condition)) {
+        return false;
+    }
+    token first = next_in_list(condition);
+    token second = next_in_list(first);
+    token close = weir_token_find(condition, "");
+    if (second.start >= close.start) {
+        return false;
+    }
+    if (weir_token_is(condition, "weir_on_host_") && weir_token_starts_with(token_after(token_after(second)), "\"__")) {
+        write_gpu_form(x, second);
+    } else {
+        fputs("([&]() -> decltype(auto) { if constexpr ((", x->out);
+        write_range(x, condition, weir_token_find(condition, ","));
+        fputs(") != 0) return (", x->out);
+        write_range(x, first, weir_token_find(first, ","));
+        fputs("); else return (", x->out);
+        write_range(x, second, close);
+        fputs("); }())", x->out);
+    }
+    *t = token_after(close);
+    return true;
+}
+
+/* Where the operand of ?: that starts at `t` ends: at the colon, or for the last at a comma too. */
+static token end_of_operand(token t, const char *ends) {
+    for (t = weir_token_find(t, ends); weir_token_is(t, "?");) {
+        t = weir_token_find(token_after(end_of_operand(token_after(t), "? :")), ends);
+    }
+    return t;
+}
+
+static void write_operand(const translation *x, token t, token end) {
+    /* A lone number stays as it is, since 0 may be a null pointer. */
+    bool is_plain = weir_token_is_number(t) && !weir_token_half_suffix(t) &&
+                    token_after(t).start == end.start;
+    fputs(is_plain ? "" : "(weir_widened{}, (", x->out);
+    write_range(x, t, end);
+    fputs(is_plain ? "" : "))", x->out);
+}
+
+/* C++ finds no common type for a half and another number, so ?: gets its halves as floats. */
+static bool write_conditional(const translation *x, token *t) {
+    if (!x->scope->uses_halves || !weir_token_is(*t, "?")) {
+        return false;
+    }
+    token colon = end_of_operand(token_after(*t), "? :");
+    if (!weir_token_is(colon, ":")) {
+        return false;
+    }
+    fputs("? ", x->out);
+    write_operand(x, token_after(*t), colon);
+    fputs(" : ", x->out);
+    *t = end_of_operand(token_after(colon), "? : , ;");
+    write_operand(x, token_after(colon), *t);
+    return true;
+}
+
 // NOLINTEND(misc-no-recursion)
+
+/* What is constant only to an optimizer gives 0, as it does in GCC without optimization. */
+static bool write_constant_test(const translation *x, token *t) {
+    token at = {};
+    if (!matches(*t, "__builtin_constant_p(", &at)) {
+        return false;
+    }
+    token close = weir_token_find(at, "");
+    bool is_constant = true;
+    for (; at.start < close.start; at = token_after(at)) {
+        if (weir_token_is(at, "sizeof") && weir_token_is(token_after(at), "(")) {
+            at = weir_token_find(token_after(token_after(at)), "");
+        } else if (weir_token_is_name(at) && !weir_token_is(at, "true false")) {
+            is_constant &= weir_scope_is_type(x->scope, at) || weir_scope_is_enumerator(x->scope, at);
+        }
+    }
+    fprintf(x->out, " %d ", is_constant);
+    *t = token_after(close);
+    return true;
+}
+
+/* GCC keeps a constant such as 0.1f16 in a float's precision, until it is assigned or cast. */
+static bool write_half_constant(const translation *x, token *t) {
+    int suffix = weir_token_half_suffix(*t);
+    if (suffix) {
+        fprintf(x->out, "weir_unrounded<%s>(%.*sF) ",
+                suffix == strlen("f16") ? "weir_half" : "weir_bfloat16", token_length(*t) - suffix,
+                t->start);
+        *t = token_after(*t);
+    }
+    return suffix > 0;
+}
 
 /* C++ has a NULL of its own. */
 static bool write_null(const translation *x, token *t) {
@@ -186,15 +288,26 @@ static bool write_long_double(const translation *x, token *t) {
     return false;
 }
 
+/* Words that C++ does not take there, and that change no value. */
+static bool is_left_out(const translation *x, token before, token t) {
+    token next = token_after(t);
+    if (weir_token_is(t, "enum")) { /* A shared enum is an integer type here. */
+        const declaration *d = weir_scope_find(x->scope, next);
+        return d && d->kind == DECLARES_ENUM && !weir_token_is(token_after(next), "{");
+    }
+    return (weir_token_is(t, "auto") && weir_token_is(next, TYPE_WORDS)) ||
+           (weir_token_is(before, "[") && weir_token_is(t, "static restrict"));
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 static void write_range(const translation *x, token t, token end) {
     for (token before = weir_token_at(""); t.start < end.start;) {
         token first = t;
         if (!write_type_query(x, &t) && !write_inferred_variable(x, &t) &&
             !write_compound_literal(x, before, &t) && !write_null(x, &t) &&
-            !write_long_double(x, &t)) {
-            /* Before a type, `auto` is a storage class, which C++ no longer has. */
-            if (!weir_token_is(t, "auto") || !weir_token_is(token_after(t), TYPE_WORDS)) {
+            !write_long_double(x, &t) && !write_choice(x, &t) && !write_conditional(x, &t) &&
+            !write_constant_test(x, &t) && !write_half_constant(x, &t)) {
+            if (!is_left_out(x, before, t)) {
                 copy(x, t);
             }
             t = token_after(t);
@@ -203,24 +316,18 @@ static void write_range(const translation *x, token t, token end) {
     }
 }
 
-void weir_translate(FILE *out, const weir_operator *op, const char *text) {
-    const char *end = strchr(text, 0);
-    bool is_cpp = strncmp(op->body, WEIR_OVERLOADS_, strlen(WEIR_OVERLOADS_)) == 0;
-    write_range(&(translation){out, op, is_cpp}, weir_token_at(text), (token){end, end});
+static token end_of(const char *text) {
+    return weir_token_at(strchr(text, 0));
 }
 
-bool weir_may_make_pointers(const weir_operator *op, const char *text) {
-    bool after_value = false;
-    for (token t = weir_token_at(text); !token_is_end(t); t = token_after(t)) {
-        if (weir_token_is(
-                t, "typedef struct union enum decltype asm __asm__ __attribute__ " TYPEOF_WORDS) ||
-            (weir_token_is(t, "*") && !after_value)) {
-            return true;
-        }
-        bool is_type = weir_token_is(t, TYPE_WORDS) || is_struct(op, t) ||
-                       (t.end - t.start > 2 && strncmp(t.end - 2, "_t", 2) == 0);
-        after_value = weir_token_is_number(t) || weir_token_is(t, ") ]") ||
-                      (weir_token_is_name(t) && !is_type);
-    }
-    return false;
+void weir_translate(FILE *out, const scope *s, const char *text) {
+    write_range(&(translation){out, s}, weir_token_at(text), end_of(text));
+}
+
+void weir_translate_function(FILE *out, const scope *s, const char *text) {
+    translation x = {out, s};
+    token body = token_after(weir_token_find(weir_token_at(text), "{"));
+    write_range(&x, weir_token_at(text), body);
+    fputs(s->is_cpp ? WEIR_OVERLOADS_ : "", out);
+    write_range(&x, body, end_of(text));
 }

@@ -4,12 +4,12 @@
 
 #include <stdio.h>
 
-#include <weir/operators.h>
+#include "kernels/scope.h"
 
-/** Writes one of an operator's texts. What the GPU cannot do becomes a compile error. */
-void weir_translate(FILE *out, const weir_operator *op, const char *text);
+/** Writes one of the texts in a scope. What the GPU cannot do becomes a compile error. */
+void weir_translate(FILE *out, const scope *s, const char *text);
 
-/** False only if this text of the operator declares no pointer and casts to none. */
-bool weir_may_make_pointers(const weir_operator *op, const char *text);
+/** The same for a shared function's whole definition. */
+void weir_translate_function(FILE *out, const scope *s, const char *text);
 
 #endif

@@ -21,6 +21,16 @@ WEIR_STRUCT(point, float x, y;)
 WEIR_OPERATOR(left, bool, (point a, point b), (), return a.x < b.x;)
 WEIR_OPERATOR(above, bool, (int x), (int limit;), return x > state->limit;)
 WEIR_OPERATOR(near, bool, (float x), (float to; point *unused; float by;), return x < state->to;)
+WEIR_TYPEDEF(real, float)
+WEIR_ENUM(side, LEFT, RIGHT)
+WEIR_FUNCTION(side_of, side, (const point *p, real edge), return p->x < edge ? LEFT : RIGHT;)
+WEIR_OPERATOR(flip, side, (side s), (point p;), return s ? side_of(&state->p, 0) : RIGHT;)
+WEIR_OPERATOR(tally, void, (real x), (real *sum; uint8_t *top; point **last;),
+              real seen = __atomic_load_n(state->sum, __ATOMIC_ACQUIRE);
+              __atomic_compare_exchange_n(state->sum, &seen, x, false, 0, 0);
+              __atomic_fetch_add(state->sum, x, 0); __atomic_store_n(state->sum, 1, 0);
+              __atomic_fetch_max(state->top, __atomic_sub_fetch(state->top, 1, 0), 0);
+              __atomic_store_n(state->last, NULL, 0); __atomic_fetch_add(state->last, 8, 0);)
 static WEIR_VECTOR(point) v;
 void f(weir_policy p, weir_dev_int *d, const int *c, double *f, point *s, point one) {
     size_t n = 0; int i = 0; int64_t wide = 0; float narrow = 0; weir_resource *r = NULL;
@@ -41,6 +51,7 @@ ACCEPTED = """
     weir_count_if(p, c, 3, WEIR_OP(above, 7), &n); weir_gather(p, s, c, 3, s + 3);
     weir_copy_if(p, c, 3, d, WEIR_NONZERO, &n); weir_exclusive_scan(p, c, 3, d, WEIR_PLUS, 0);
     weir_count_if(p, f, 3, WEIR_OP(near, .5F, s, 1), &n);
+    weir_reduce(p, (side *)d, 3, WEIR_MAX, LEFT, (side *)d);
     weir_free(r, NULL, 0, NULL); p = WEIR_DEFAULT_POLICY
 """
 REFUSED = [

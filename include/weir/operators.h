@@ -12,6 +12,7 @@
 
 #include <string.h>
 
+#include <weir/atomics.h>
 #include <weir/types.h>
 
 #ifdef __cplusplus
@@ -35,7 +36,15 @@ typedef enum weir_builtin {
     WEIR_BUILTIN_DESCENDING = 9
 } weir_builtin;
 
-/** A struct that operators may name. WEIR_STRUCT() makes one. */
+/**
+ * A declaration that operators may name. WEIR_STRUCT() and its kin make one.
+ *
+ * | `name`           | `members`                           | `size`       |
+ * | "point"          | "float x, y;"                       | the struct's |
+ * | "enum suit"      | "CLUBS, HEARTS = 4"                 | the enum's   |
+ * | "typedef real"   | "float"                             | 0            |
+ * | "function twice" | "int twice(int x) { return 2 * x; }" | 0            |
+ */
 typedef struct weir_struct_text {
     const struct weir_struct_text *next;
     const char *name, *members;
@@ -47,7 +56,7 @@ typedef struct weir_struct_text {
 typedef struct weir_operator {
     uint64_t id;                                              /**< 0 at first. weir sets it. */
     const char *name, *result, *parameters[2], *state, *body; /**< The text, in C. */
-    const weir_struct_text *const *structs; /**< Where the list of structs starts, or NULL. */
+    const weir_struct_text *const *structs; /**< Where the declarations start, or NULL. */
     /** Their sizes and tags. An absent parameter, and a `void` result, have size 0. */
     weir_element result_element, parameter_elements[2];
     size_t state_size;
@@ -87,7 +96,7 @@ static inline weir_op weir_bind(weir_operator *definition, const void *state) {
 #define WEIR_ASCENDING weir_builtin_op(WEIR_BUILTIN_ASCENDING)
 #define WEIR_DESCENDING weir_builtin_op(WEIR_BUILTIN_DESCENDING)
 
-/** The structs of this file. */
+/** The declarations of this file. */
 __attribute__((unused)) static const weir_struct_text *weir_structs_here_;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and declarations.
@@ -107,18 +116,42 @@ __attribute__((unused)) static const weir_struct_text *weir_structs_here_;
 #define WEIR_NEXT_NUMBER_ __COUNTER__
 #endif
 
-/** `WEIR_STRUCT(point, float x, y;)` at file scope defines a type that this file's operators see.
- */
-#define WEIR_STRUCT(name, ...)                                                         \
-    typedef struct name {                                                              \
-        __VA_ARGS__                                                                    \
-    } name;                                                                            \
-    __attribute__((constructor(101))) static void weir_list_##name(void) {             \
-        static weir_struct_text text = {NULL, #name, WEIR_EXPANDED_TEXT_(__VA_ARGS__), \
-                                        sizeof(name), WEIR_NEXT_NUMBER_};              \
-        text.next = weir_structs_here_;                                                \
-        weir_structs_here_ = &text;                                                    \
+/* Adds a declaration to this file's list, before any code of the program can use an operator. */
+#define WEIR_LIST_(name, label, members, size) \
+    __attribute__((constructor(101))) static void weir_list_##name(void) { \
+        __extension__ static weir_struct_text weir_text_ = {NULL, label, members, size, WEIR_NEXT_NUMBER_}; \
+        weir_text_.next = weir_structs_here_; \
+        weir_structs_here_ = &weir_text_; \
     }
+
+/*
+ * These four stand at file scope. Each is an ordinary declaration on the host, which this file's
+ * operators, and later declarations, see on the GPU too.
+ */
+
+/** `WEIR_STRUCT(point, float x, y;)` defines the type `point`. */
+#define WEIR_STRUCT(name, ...) \
+    typedef struct name { \
+        __VA_ARGS__ \
+    } name; \
+    WEIR_LIST_(name, #name, WEIR_EXPANDED_TEXT_(__VA_ARGS__), sizeof(name))
+
+/** `WEIR_ENUM(suit, CLUBS, HEARTS = 4)` defines the type `suit` and its enumerators. */
+#define WEIR_ENUM(name, ...) \
+    typedef enum name { __VA_ARGS__ } name; \
+    WEIR_LIST_(name, "enum " #name, WEIR_EXPANDED_TEXT_(__VA_ARGS__), sizeof(name))
+
+/** `WEIR_TYPEDEF(real, float)` names a type, written as in a cast: `float[3]`, `const int *`. */
+#define WEIR_TYPEDEF(name, ...) \
+    WEIR_ALIAS_(name, __VA_ARGS__); \
+    WEIR_LIST_(name, "typedef " #name, WEIR_EXPANDED_TEXT_(__VA_ARGS__), 0)
+
+/** `WEIR_FUNCTION(twice, int, (int x), return 2 * x;)` defines a `static inline` function. */
+#define WEIR_FUNCTION(name, R, parameters, ...) \
+    __attribute__((unused)) static inline R name parameters { \
+        WEIR_USE_ATOMICS_ __VA_ARGS__ \
+    } \
+    WEIR_LIST_(name, "function " #name, WEIR_EXPANDED_TEXT_(R name parameters { __VA_ARGS__ }), 0)
 
 /* A second declarator gives a parameter's type a name that the macros know. */
 #define WEIR_PARAMETER_TYPE_(name, which) __typeof__(((struct name##_##which##_ *)0)->weir_type_)
@@ -149,11 +182,13 @@ template <class R> constexpr uint32_t result_size = sizeof(R);
 template <> inline constexpr uint32_t result_size<void> = 0;
 } // namespace weir_detail
 }
+#define WEIR_ALIAS_(name, ...) using name = __VA_ARGS__
 #define WEIR_KEEP_RESULT_(R, to, call) weir_detail::keep_result<R>(to, [&] { return call; })
 #define WEIR_RESULT_SIZE_(R) weir_detail::result_size<R>
 #define WEIR_BODY_(text) (sizeof(exp(1.0F)) == sizeof(float) ? WEIR_OVERLOADS_ text : text)
 #define WEIR_STATE_(T, ...) WEIR_OPTIONS(T, __VA_ARGS__ weir_end_of_state{})
 #else
+#define WEIR_ALIAS_(name, ...) typedef __typeof__(__VA_ARGS__) name
 #define WEIR_IS_VOID_(R) __builtin_types_compatible_p(R, void)
 #define WEIR_STORED_(R) __typeof__(*__builtin_choose_expr(WEIR_IS_VOID_(R), (char *)0, (R *)0))
 #define WEIR_KEEP_RESULT_(R, to, call) \
@@ -197,7 +232,7 @@ template <> inline constexpr uint32_t result_size<void> = 0;
     typedef char name##_state_is_at_most_128_bytes_                                       \
         [offsetof(name##_state, weir_end_) <= WEIR_MAX_VALUE_BYTES ? 1 : -1];             \
     static inline R name(const name##_state *state, WEIR_BARE_ parameters) {              \
-        (void)state;                                                                      \
+        WEIR_USE_ATOMICS_ (void)state; \
         __VA_ARGS__                                                                       \
     }                                                                                     \
     static void name##_on_host_(const void *state, const void *first, const void *second, \
@@ -205,7 +240,7 @@ template <> inline constexpr uint32_t result_size<void> = 0;
         (void)second;                                                                     \
         WEIR_KEEP_RESULT_(R, result, name((const name##_state *)state, WEIR_BARE_ call)); \
     }                                                                                     \
-    __attribute__((unused)) static weir_operator name##_definition = {                    \
+    __extension__ __attribute__((unused)) static weir_operator name##_definition = {                    \
         0,                                                                                \
         #name,                                                                            \
         WEIR_EXPANDED_TEXT_(R),                                                           \

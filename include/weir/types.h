@@ -142,7 +142,14 @@ namespace weir_detail {
 
 template <class E> struct element {
     using raw = E;
-    static constexpr weir_type tag = WEIR_OTHER;
+    /* As in C, an enum is the integer that holds it. */
+    static constexpr weir_type tag = [] {
+        if constexpr (std::is_enum_v<E>) {
+            return element<std::underlying_type_t<E>>::tag;
+        } else {
+            return WEIR_OTHER;
+        }
+    }();
 };
 template <class E> struct wrapper;
 template <class E> struct wrapper<const E> {

@@ -73,21 +73,22 @@ template <class T> WEIR_INLINE T weir_value(T x) {
     return x;
 }
 
-template <class T, class U> WEIR_INLINE T weir_fetch_add(volatile T *at, U value, int order) {
-    static_assert(
-        sizeof(T) >= 4 && sizeof(T) <= 8 && requires(T x) { x * x; },
-        "__atomic_fetch_add takes numbers of 32 or 64 bits");
-    using added = weir::either<weir::is_float<T>, T, weir::word<sizeof(T)>>;
-    T *place = const_cast<T *>(at);
-    if (order != 0) { /* __ATOMIC_RELAXED */
-        __threadfence();
-    }
-    T old = static_cast<T>(
-        atomicAdd(reinterpret_cast<added *>(place), static_cast<added>(static_cast<T>(value))));
-    if (order != 0) {
-        __threadfence();
-    }
-    return old;
+template <unsigned size, class I8, class I16, class I32, class I64>
+using weir_of_size = weir::either<size <= 2, weir::either<size == 1, I8, I16>,
+                                  weir::either<size == 4, I32, I64>>;
+
+/**
+ * The integer that holds an enum. In C it is unsigned unless an enumerator is negative. In C++ the
+ * enum promotes to a signed type, if that can hold the enumerators.
+ */
+template <unsigned size, bool is_cpp, auto... values>
+using weir_enum = weir::either<((values < 0 || (is_cpp && decltype(+values)(-1) < 0)) || ...),
+                               weir_of_size<size, int8_t, int16_t, int32_t, int64_t>,
+                               weir_of_size<size, uint8_t, uint16_t, uint32_t, uint64_t>>;
+
+/** An enumerator is an int, unless one of its enum is too large for that. */
+template <class Enum, class T> WEIR_INLINE constexpr auto weir_enumerator(T value) {
+    return static_cast<weir::either<weir::same<decltype(+value), int>, int, Enum>>(value);
 }
 
 } // namespace c
@@ -105,13 +106,6 @@ template <class T, class U> WEIR_INLINE T weir_fetch_add(volatile T *at, U value
 #define __auto_type auto
 #define __extension__
 #define __null nullptr
-#define __atomic_fetch_add weir_fetch_add
 #define __builtin_offsetof(T, member) ((size_t)__INTADDR__(&((T *)0)->member))
-#define __builtin_popcount __popc
-#define __builtin_popcountl __popcll
-#define __builtin_popcountll __popcll
-#define __builtin_clz __clz
-#define __builtin_clzl __clzll
-#define __builtin_clzll __clzll
 
 #endif

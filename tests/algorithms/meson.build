@@ -16,11 +16,12 @@ test(
   suite: 'checking',
 )
 
-foreach name : ['calls', 'operators', 'texts', 'types']
+foreach name : ['atomics', 'calls', 'declarations', 'operators', 'texts', 'types']
   checks = static_library(
     name + '_checks',
     'test_' + name + '.c',
     'trial.c',
+    name == 'declarations' ? 'other_file.c' : [],
     # The tables of texts hold C that is allowed, but that compilers warn about.
     c_args: test_arguments + (name == 'texts' ? ['-w'] : []),
     override_options: ['optimization=1'],

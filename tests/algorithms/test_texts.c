@@ -1,6 +1,7 @@
 /* An operator's text means on the GPU what it means to the C compiler: the same values and types.
  */
 #include "tests/algorithms/c_table.h"
+#include "tests/algorithms/gcc_table.h"
 #include "tests/algorithms/math_table.h"
 #include "tests/support.h"
 
@@ -15,7 +16,8 @@ enum { ROWS = 300, TYPES = 3 };
     WEIR_OPERATOR(name, void, (size_t i), (const double *arguments; double *results;),          \
                   T x = state->arguments[2 * i]; T y = state->arguments[(2 * i) + 1];           \
                   int n = i % 64; double whole = 0, other = 0; float whole_f = 0, other_f = 0;  \
-                  double *out = state->results + (i * MOST_NUMBERS); TABLE(STORE))
+                  double *out = state->results + (i * MOST_NUMBERS);                            \
+                  double *spare = out + MOST_NUMBERS - 1; TABLE(STORE))
 #define OPERATORS(name, TABLE)                                                                  \
     FOR_TYPE(name##_int, int, TABLE) FOR_TYPE(name##_float, float, TABLE)                       \
     FOR_TYPE(name##_double, double, TABLE)                                                      \
@@ -31,10 +33,12 @@ OPERATORS(types, TYPES_C)
 OPERATORS(statements, STATEMENTS_C)
 OPERATORS(objects, OBJECTS_C)
 OPERATORS(c23, NEW_IN_C23)
+OPERATORS(halves, HALVES_C)
+FOR_TYPE(shared, double, SHARED_C)
+FOR_TYPE(builtins, double, BUILTINS_C)
+FOR_TYPE(integer_atomics, double, INTEGER_ATOMICS_C)
+FOR_TYPE(float_atomics, double, FLOAT_ATOMICS_C)
 
-WEIR_OPERATOR(add_up, void, (size_t i), (int *narrow; uint64_t *wide;),
-              __atomic_fetch_add(state->narrow, -2, __ATOMIC_SEQ_CST);
-              __atomic_fetch_add(state->wide, i << 32, __ATOMIC_RELAXED);)
 WEIR_OPERATOR(with_a_long_type, double, (double x), (), long double y = x; return y * y / x;)
 WEIR_OPERATOR(with_a_long_constant, double, (double x), (), return x * 1e400L / 1e399L;)
 WEIR_OPERATOR(with_a_long_function, double, (double x), (), return logl(expl(x));)
@@ -100,7 +104,7 @@ static size_t count_differences(weir_operator *op, const double *arguments, tole
     static double expected[ROWS][MOST_NUMBERS];
     static double found[ROWS][MOST_NUMBERS];
     size_t results = count_in(op->body, "*out++ = (");
-    assert_in_range(results, 1, MOST_NUMBERS / 2);
+    assert_in_range(results, 1, (MOST_NUMBERS / 2) - 1);
     for (size_t row = 0; row < ROWS; row++) {
         op->on_host(&(types_int_state){arguments, *expected, {}}, &row, NULL, &(char){});
     }
@@ -133,16 +137,24 @@ static size_t count_differences(weir_operator *op, const double *arguments, tole
     return differences;
 }
 
+static size_t count_differences_on(weir_operator *op, argument_maker *make, bool is_int, tolerance t) {
+    double arguments[2 * ROWS];
+    for (size_t i = 0; i < COUNT_OF(arguments); i++) {
+        arguments[i] = make(i, is_int);
+    }
+    return count_differences(op, arguments, t);
+}
+
 static void compare(weir_operator *const for_type[TYPES], argument_maker *make, tolerance t) {
     size_t differences = 0;
     for (size_t type = 0; type < TYPES; type++) {
-        double arguments[2 * ROWS];
-        for (size_t i = 0; i < COUNT_OF(arguments); i++) {
-            arguments[i] = make(i, type == 0);
-        }
-        differences += count_differences(for_type[type], arguments, t);
+        differences += count_differences_on(for_type[type], make, type == 0, t);
     }
     assert_int_equal(differences, 0);
+}
+
+static void compare_in_double(weir_operator *op) {
+    assert_int_equal(count_differences_on(op, moderate_number, false, (tolerance){}), 0);
 }
 
 TEST(exact_functions_and_the_macros_of_math_h) {
@@ -166,38 +178,22 @@ TEST(each_kind_of_c) {
     compare(c23, moderate_number, (tolerance){});
 }
 
-/* Only clang takes this of a float, so the text is given as another language would give it. */
-static void add_halves_on_host(const void *state, const void *index, const void *none,
-                               void *result) {
-    (void)index, (void)none, (void)result;
-    **(float *const *)state += 1.5F;
-    *((double *const *)state)[1] += 1.5;
+TEST(shared_functions_typedefs_and_enums) {
+    compare_in_double(&shared_definition);
 }
 
-TEST(an_atomic_add_adds_in_its_own_type) {
-    static weir_operator add_halves;
-    add_halves = add_up_definition;
-    add_halves.id = 0;
-    add_halves.state = "float *narrow; double *wide;";
-    add_halves.body = "__atomic_fetch_add(state->narrow, 1.5F, 0);"
-                      "__atomic_fetch_add(state->wide, 1.5, 0);";
-    add_halves.on_host = add_halves_on_host;
-    struct sums {
-        int narrow;
-        float narrow_float;
-        uint64_t wide;
-        double wide_float;
-    } sums = {}, *d = NULL;
-    weir_policy policy = WEIR_DEFAULT_POLICY;
-    assert_ok(weir_new(policy, &d, 1));
-    assert_ok(weir_copy(policy, &sums, 1, d));
-    assert_ok(weir_for_each_index(policy, 1000, WEIR_OP(add_up, &d->narrow, &d->wide)));
-    void *floats[] = {&d->narrow_float, &d->wide_float};
-    assert_ok(weir_for_each_index(policy, 1000, weir_bind(&add_halves, (const void *)floats)));
-    assert_ok(weir_copy(policy, d, 1, &sums));
-    assert_true(sums.narrow == -2000 && sums.wide == UINT64_C(499500) << 32);
-    assert_true(sums.narrow_float == 1500 && sums.wide_float == 1500);
-    assert_ok(weir_delete(policy, d, 1));
+TEST(the_builtins_of_gcc) {
+    compare_in_double(&builtins_definition);
+}
+
+TEST(each_atomic_builtin_in_one_thread) {
+    compare_in_double(&integer_atomics_definition);
+    compare_in_double(&float_atomics_definition);
+}
+
+TEST(halves_round_where_gcc_rounds_them) {
+    compare(halves, moderate_number, (tolerance){});
+    compare(halves, any_number, (tolerance){});
 }
 
 TEST(what_the_gpu_cannot_compute_is_refused) {
@@ -218,7 +214,10 @@ int main(void) {
         RIG_TEST(rounded_functions_work_in_the_type_that_c_gives_them),
         RIG_TEST(whole_results_are_whole),
         RIG_TEST(each_kind_of_c),
-        RIG_TEST(an_atomic_add_adds_in_its_own_type),
+        RIG_TEST(shared_functions_typedefs_and_enums),
+        RIG_TEST(the_builtins_of_gcc),
+        RIG_TEST(each_atomic_builtin_in_one_thread),
+        RIG_TEST(halves_round_where_gcc_rounds_them),
         RIG_TEST(what_the_gpu_cannot_compute_is_refused),
     };
     return RUN_ON_RIG(tests);

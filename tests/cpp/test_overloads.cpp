@@ -5,9 +5,16 @@
 #include "check.hpp"
 
 // NOLINTBEGIN
+// clang-format off
+WEIR_TYPEDEF(real, float)
+WEIR_ENUM(size, SMALL, LARGE) /* It promotes to int, where C's would stay unsigned. */
+WEIR_FUNCTION(root, double, (real x, size s), return sqrt(x) + (s - 1 < 0);)
+WEIR_FUNCTION(doubled, real, (real x), return __atomic_add_fetch(&x, x, __ATOMIC_RELAXED);)
 WEIR_OPERATOR(mixed, double, (float x), (int power;),
               return sqrt(x) + pow(x, state->power) + fmax(x, 1.0F) / 3 + abs(-x) + sizeof(x < 1) +
-                     sizeof(exp(x)) + (x < DBL_MAX) + (isnan(x) ? INFINITY : 0);)
+                     sizeof(exp(x)) + (x < DBL_MAX) + (isnan(x) ? INFINITY : 0) +
+                     root(doubled(x), SMALL);)
+// clang-format on
 // NOLINTEND
 
 namespace {

@@ -10,7 +10,7 @@
 
 #include <weir/types.h>
 
-// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier,performance-no-int-to-ptr)
 
 enum {
     weir_load_n_,
@@ -41,7 +41,7 @@ static inline bool weir_replaces_(double old, double value, bool is_minimum) {
 /* Any of the operations above on a T. It is sequentially consistent, which serves every order. */
 #define WEIR_DEFINE_ATOMIC_(T, name, is_float)                                                     \
     static inline T name(int operation, const volatile void *place, T value, int order) {          \
-        volatile T *at = (volatile T *)(uintptr_t)place; /* NOLINT(performance-no-int-to-ptr) */   \
+        volatile T *at = (volatile T *)(uintptr_t)place; \
         bool is_minimum = operation == weir_fetch_min_ || operation == weir_min_fetch_;            \
         T old;                                                                                     \
         T next = value;                                                                            \
@@ -131,23 +131,36 @@ static bool __atomic_compare_exchange_n(T *at, plain<T> *expected, plain<T> valu
 
 #define WEIR_USE_ATOMICS_
 
-#define WEIR_DEFINE_ATOMICS_(T, D, tag)                                                          \
-    WEIR_DEFINE_ATOMIC_(T, D##_atomic_, (tag >= WEIR_FLOAT))                                     \
+#define WEIR_EACH_FLOAT_(X)                             \
+    X(float, weir_dev_float, WEIR_FLOAT)                \
+    X(double, weir_dev_double, WEIR_DOUBLE)             \
+    WEIR_IF_HALF_(X(weir_half, weir_dev_half, WEIR_HALF)) \
+    WEIR_IF_BFLOAT16_(X(weir_bfloat16, weir_dev_bfloat16, WEIR_BFLOAT16))
+
+#define WEIR_DEFINE_UPDATE_(T, D, tag) WEIR_DEFINE_ATOMIC_(T, D##_update_, (tag >= WEIR_FLOAT))
+#define WEIR_DEFINE_SWAP_(T, D, tag)                                                             \
     static inline bool D##_swap_(volatile void *at, T *expected, T value, bool weak, int success, \
                                  int failure) {                                                  \
         (void)success, (void)failure;                                                            \
         return __atomic_compare_exchange((volatile T *)at, expected, &value, weak,               \
                                          __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);                    \
     }
-WEIR_EACH_TYPE_(WEIR_DEFINE_ATOMICS_)
+WEIR_EACH_TYPE_(WEIR_DEFINE_UPDATE_)
+WEIR_EACH_FLOAT_(WEIR_DEFINE_SWAP_)
 
 /* Never defined. They stand in branches that are not chosen, where any arguments must compile. */
-int weir_no_atomic_for_this_type_(int operation, ...);
+int weir_no_update_for_this_type_(int operation, ...);
 int weir_no_swap_for_this_type_(const volatile void *at, ...);
 int weir_on_gpu_(const char *builtin, ...);
 
-/* An operator's text holds these macros expanded. So each keeps the call as it was written, in a
- * branch that the host never takes, and the GPU gets that branch alone. */
+/* The function above for what `p` points to. */
+#define WEIR_CASE_UPDATE_(T, D, tag) T : D##_update_,
+#define WEIR_CASE_SWAP_(T, D, tag) T : D##_swap_,
+#define WEIR_UPDATE_(EACH, p) _Generic(*(p), EACH(WEIR_CASE_UPDATE_) default: weir_no_update_for_this_type_)
+#define WEIR_SWAP_(p) _Generic(*(p), WEIR_EACH_FLOAT_(WEIR_CASE_SWAP_) default: weir_no_swap_for_this_type_)
+
+/* An operator's text holds the macros below expanded. So each keeps the call as it was written, in
+ * a branch that the host never takes, and the GPU gets that branch alone. */
 enum { weir_on_host_ = 1 };
 #define WEIR_HOST_FORM_(form, name, ...) \
     __builtin_choose_expr(weir_on_host_, form, weir_on_gpu_(#name, __VA_ARGS__))
@@ -155,26 +168,17 @@ enum { weir_on_host_ = 1 };
 /* 8 is the class of the floating-point types. */
 #define WEIR_IF_FLOAT_(p, yes, no) __builtin_choose_expr(__builtin_classify_type(*(p)) == 8, yes, no)
 
-/* The function above for what `p` points to. */
-#define WEIR_CASE_ATOMIC_(T, D, tag) T : D##_atomic_,
-#define WEIR_CASE_SWAP_(T, D, tag) T : D##_swap_,
-#define WEIR_FOR_TYPE_(p, CASE, otherwise) _Generic(*(p), WEIR_EACH_TYPE_(CASE) default: otherwise)
-#define WEIR_UPDATE_(name, p, value, order)                                                     \
-    WEIR_FOR_TYPE_(p, WEIR_CASE_ATOMIC_, weir_no_atomic_for_this_type_)(weir_##name##_, p, value, order)
-
-/* The builtin must compile beside a float too, so it then gets an int. */
+/* The call of the builtin must compile for a float too, so it then gets an int. */
 #define WEIR_INTEGER_AT_(p, at) WEIR_IF_FLOAT_(p, (int *)sizeof(int), at)
 #define WEIR_INTEGER_(p, value) WEIR_IF_FLOAT_(p, 0, value)
-/* And the function beside an integer, where it must not warn of a conversion. */
-#define WEIR_FLOAT_(p, value) WEIR_IF_FLOAT_(p, value, 0)
 
 #define WEIR_EXTEND_(name, cast, p, value, order)                                                \
     WEIR_HOST_FORM_(                                                                             \
-        WEIR_IF_FLOAT_(p, cast WEIR_UPDATE_(name, p, WEIR_FLOAT_(p, value), order),              \
+        WEIR_IF_FLOAT_(p, cast WEIR_UPDATE_(WEIR_EACH_FLOAT_, p)(weir_##name##_, p, value, order), \
                        __atomic_##name(WEIR_INTEGER_AT_(p, p), WEIR_INTEGER_(p, value), order)), \
         __atomic_##name, p, value, order)
 #define WEIR_ADD_(name, p, value, order) \
-    WEIR_HOST_FORM_(WEIR_UPDATE_(name, p, value, order), __atomic_##name, p, value, order)
+    WEIR_HOST_FORM_(WEIR_UPDATE_(WEIR_EACH_TYPE_, p)(weir_##name##_, p, value, order), __atomic_##name, p, value, order)
 
 #define __atomic_store_n(p, value, order) WEIR_EXTEND_(store_n, (void), p, value, order)
 #define __atomic_exchange_n(p, value, order) WEIR_EXTEND_(exchange_n, , p, value, order)
@@ -188,16 +192,14 @@ enum { weir_on_host_ = 1 };
 #define __atomic_max_fetch(p, value, order) WEIR_ADD_(max_fetch, p, value, order)
 
 #define __atomic_load_n(p, order)                                                       \
-    WEIR_HOST_FORM_(WEIR_IF_FLOAT_(p, WEIR_UPDATE_(load_n, p, 0, order),                \
+    WEIR_HOST_FORM_(WEIR_IF_FLOAT_(p, WEIR_UPDATE_(WEIR_EACH_FLOAT_, p)(weir_load_n_, p, 0, order),                \
                                    __atomic_load_n(WEIR_INTEGER_AT_(p, p), order)),     \
                     __atomic_load_n, p, order)
 
 #define __atomic_compare_exchange_n(p, expected, value, weak, success, failure)                  \
     WEIR_HOST_FORM_(                                                                             \
         WEIR_IF_FLOAT_(p,                                                                        \
-                       WEIR_FOR_TYPE_(p, WEIR_CASE_SWAP_, weir_no_swap_for_this_type_)(        \
-                           p, WEIR_FLOAT_(p, expected), WEIR_FLOAT_(p, value), weak, success,    \
-                           failure),                                                             \
+                       WEIR_SWAP_(p)(p, expected, value, weak, success, failure),                                                             \
                        __atomic_compare_exchange_n(WEIR_INTEGER_AT_(p, p),                       \
                                                    WEIR_INTEGER_AT_(p, expected),                \
                                                    WEIR_INTEGER_(p, value), weak, success,       \
@@ -206,6 +208,6 @@ enum { weir_on_host_ = 1 };
 
 #endif
 
-// NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier)
+// NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier,performance-no-int-to-ptr)
 
 #endif

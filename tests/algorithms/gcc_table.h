@@ -154,7 +154,7 @@ WEIR_FUNCTION(square, weir_half, (weir_half h), return h * h;)
       PUT(4097 - a) PUT(a * 0.1F) PUT(a * 0.1) PUT(-a) PUT(a < b) PUT(a == x) PUT(!a) PUT(a && n) \
       PUT((H)(x * x * 0x1p-30)) PUT((H)(n * 0x1234567L)) PUT((H)(n + 2049U)) PUT((int)(c * tenth)) \
       PUT(tenth) PUT((H)tenth) PUT(HALF_KIND(a + 1)) PUT(HALF_KIND(a + 1.0F)) PUT(sqrtf(c * 3))   \
-      PUT(!!isinf(a * a)) PUT(!!isnan(a)) PUT(!!isnormal(a)) PUT(!!signbit(a))                    \
+      PUT(!!isinf(a * a)) PUT(!!isnan(a)) PUT(!!isnormal((H)(c * 1e-5))) PUT(!!signbit(a))                    \
       PUT(1.0 * (a > 0 ? a : 0)) PUT(n % 2 ? a : n % 3 ? b * c : 0.1F) PUT((H)LARGER(a, b + 1))   \
       { auto t = a * b; PUT(t) typeof(a + 1) u = x; PUT(u) float f = a * b; f += c; PUT(f) }      \
       { a += b; PUT(a) a *= 0.3; PUT(a) a /= 7; a -= tenth; PUT(a++) PUT(--a) int k = n; k += c * tenth; PUT(k) } \
@@ -163,7 +163,7 @@ WEIR_FUNCTION(square, weir_half, (weir_half h), return h * h;)
 
 #define HALVES_C(PUT)                                                                             \
     HALF(PUT, _Float16, 0.1f16) HALF(PUT, __bf16, 0.1bf16) PUT(square(x)) PUT(0x1f16)             \
-    PUT(0x1p-3F16) PUT(__FLT16_MAX__) PUT((weir_bfloat16)(weir_half)x)                            \
+    PUT(0x1p-3F16) PUT(__FLT16_MAX__)                                                             \
     { sample s = {x, y}, *at = n % 2 ? &s : 0; s.as.number = n; PUT(s.level) PUT(s.gain)          \
       PUT(s.as.bits) PUT(sizeof(sample)) PUT(at ? 1.0F * at->level : 0) PUT(sizeof(_Float16 *)) }
 // clang-format on

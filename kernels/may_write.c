@@ -27,8 +27,9 @@ static bool may_make_pointers(const scope *s, const char *text) {
         if (may_hide_a_type(s, t) || (weir_token_is(t, "*") && !multiplies)) {
             return true;
         }
-        after_value = weir_token_is_number(t) || weir_token_is(t, ") ]") ||
-                      (weir_token_is_name(t) && !weir_scope_is_type(s, t) && !weir_token_is(t, SPECIFIERS));
+        after_value =
+            weir_token_is_number(t) || weir_token_is(t, ") ]") ||
+            (weir_token_is_name(t) && !weir_scope_is_type(s, t) && !weir_token_is(t, SPECIFIERS));
     }
     return false;
 }

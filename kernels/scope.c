@@ -13,7 +13,8 @@ typedef struct scope_name {
 
 /* A struct's label is its name alone. The others' have their kind first. */
 static declaration read_declaration(const weir_struct_text *listed) {
-    declaration d = {DECLARES_STRUCT, listed->name, listed->members, listed->size, listed->order, false, 0};
+    declaration d = {
+        DECLARES_STRUCT, listed->name, listed->members, listed->size, listed->order, false, 0};
     token first = weir_token_at(listed->name);
     for (int kind = 0; kind < DECLARATION_KINDS && *first.end; kind++) {
         if (weir_token_is(first, weir_declaration_words[kind])) {
@@ -105,7 +106,8 @@ static bool read_text(scope *s, const declaration *user, const char *text) {
             needs_later |= user && d > user;
         }
         s->uses_halves |= weir_token_is(t, HALF_WORDS) || weir_token_half_suffix(t);
-        s->uses_atomics |= weir_token_starts_with(t, "__atomic_") || weir_token_is(t, "weir_on_gpu_");
+        s->uses_atomics |=
+            weir_token_starts_with(t, "__atomic_") || weir_token_is(t, "weir_on_gpu_");
         s->uses_builtins |= weir_token_is(t, "memcmp memmove") ||
                             (weir_token_starts_with(t, "__builtin_") &&
                              !weir_token_is(t, "__builtin_choose_expr __builtin_offsetof"));
@@ -150,7 +152,8 @@ static uint64_t hash_of(const scope *s, const declaration *d) {
 }
 
 bool weir_scope_open(scope *s, const weir_operator *op) {
-    *s = (scope){.op = op, .is_cpp = strncmp(op->body, WEIR_OVERLOADS_, strlen(WEIR_OVERLOADS_)) == 0};
+    *s = (scope){.op = op,
+                 .is_cpp = strncmp(op->body, WEIR_OVERLOADS_, strlen(WEIR_OVERLOADS_)) == 0};
     if (!list_declarations(s) || !(s->names = calloc(list_names(s, NULL) + 1, sizeof *s->names))) {
         return false;
     }

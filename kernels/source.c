@@ -63,8 +63,8 @@ static void write_typedef(FILE *out, const scope *s, const declaration *d) {
     fputs(";\n", out);
 }
 
-/* Functions stand apart from the structs. C++ also looks for a function beside its arguments' types,
- * where it would find another file's function of the same name. */
+/* Functions stand apart from the structs. C++ also looks for a function beside its arguments'
+ * types, where it would find another file's function of the same name. */
 static void write_function(FILE *out, const scope *s, const declaration *d) {
     fputs("namespace weir_functions { inline ", out);
     weir_translate_function(out, s, d->text);
@@ -82,11 +82,11 @@ static int first_with_type(const scope *scopes, int index, const declaration *d)
 }
 
 static void write_declaration(FILE *out, const scope *scopes, int index, const declaration *d) {
-    static void (*const writers[])(FILE *, const scope *, const declaration *) = {
-        [DECLARES_STRUCT] = write_struct,
-        [DECLARES_ENUM] = write_enum,
-        [DECLARES_TYPEDEF] = write_typedef,
-        [DECLARES_FUNCTION] = write_function};
+    static void (*const writers[])(FILE *, const scope *,
+                                   const declaration *) = {[DECLARES_STRUCT] = write_struct,
+                                                           [DECLARES_ENUM] = write_enum,
+                                                           [DECLARES_TYPEDEF] = write_typedef,
+                                                           [DECLARES_FUNCTION] = write_function};
     fprintf(out, "#line 1 \"%s %s\"\n", weir_declaration_words[d->kind], d->name);
     int first = first_with_type(scopes, index, d);
     if (first < index) {

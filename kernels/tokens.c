@@ -88,7 +88,8 @@ int weir_token_half_suffix(token t) {
     static const char *const suffixes[] = {"bf16", "BF16", "f16", "F16"};
     for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes && weir_token_is_floating(t); i++) {
         int length = (int)strlen(suffixes[i]);
-        if (token_length(t) > length && weir_token_is((token){t.end - length, t.end}, suffixes[i])) {
+        if (token_length(t) > length &&
+            weir_token_is((token){t.end - length, t.end}, suffixes[i])) {
             return length;
         }
     }

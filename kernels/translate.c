@@ -185,7 +185,8 @@ static bool write_choice(const translation *x, token *t) {
     if (second.start >= close.start) {
         return false;
     }
-    if (weir_token_is(condition, "weir_on_host_") && weir_token_starts_with(token_after(token_after(second)), "\"__")) {
+    if (weir_token_is(condition, "weir_on_host_") &&
+        weir_token_starts_with(token_after(token_after(second)), "\"__")) {
         write_gpu_form(x, second);
     } else {
         fputs("([&]() -> decltype(auto) { if constexpr ((", x->out);
@@ -210,8 +211,8 @@ static token end_of_operand(token t, const char *ends) {
 
 static void write_operand(const translation *x, token t, token end) {
     /* A lone number stays as it is, since 0 may be a null pointer. */
-    bool is_plain = weir_token_is_number(t) && !weir_token_half_suffix(t) &&
-                    token_after(t).start == end.start;
+    bool is_plain =
+        weir_token_is_number(t) && !weir_token_half_suffix(t) && token_after(t).start == end.start;
     fputs(is_plain ? "" : "(weir_widened{}, (", x->out);
     write_range(x, t, end);
     fputs(is_plain ? "" : "))", x->out);
@@ -248,7 +249,8 @@ static bool write_constant_test(const translation *x, token *t) {
         if (weir_token_is(at, "sizeof") && weir_token_is(token_after(at), "(")) {
             at = weir_token_find(token_after(token_after(at)), "");
         } else if (weir_token_is_name(at) && !weir_token_is(at, "true false")) {
-            is_constant &= weir_scope_is_type(x->scope, at) || weir_scope_is_enumerator(x->scope, at);
+            is_constant &=
+                weir_scope_is_type(x->scope, at) || weir_scope_is_enumerator(x->scope, at);
         }
     }
     fprintf(x->out, " %d ", is_constant);

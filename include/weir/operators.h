@@ -117,11 +117,12 @@ __attribute__((unused)) static const weir_struct_text *weir_structs_here_;
 #endif
 
 /* Adds a declaration to this file's list, before any code of the program can use an operator. */
-#define WEIR_LIST_(name, label, members, size) \
-    __attribute__((constructor(101))) static void weir_list_##name(void) { \
-        __extension__ static weir_struct_text weir_text_ = {NULL, label, members, size, WEIR_NEXT_NUMBER_}; \
-        weir_text_.next = weir_structs_here_; \
-        weir_structs_here_ = &weir_text_; \
+#define WEIR_LIST_(name, label, members, size)                                          \
+    __attribute__((constructor(101))) static void weir_list_##name(void) {              \
+        __extension__ static weir_struct_text weir_text_ = {NULL, label, members, size, \
+                                                            WEIR_NEXT_NUMBER_};         \
+        weir_text_.next = weir_structs_here_;                                           \
+        weir_structs_here_ = &weir_text_;                                               \
     }
 
 /*
@@ -131,27 +132,26 @@ __attribute__((unused)) static const weir_struct_text *weir_structs_here_;
 
 /** `WEIR_STRUCT(point, float x, y;)` defines the type `point`. */
 #define WEIR_STRUCT(name, ...) \
-    typedef struct name { \
-        __VA_ARGS__ \
-    } name; \
+    typedef struct name {      \
+        __VA_ARGS__            \
+    } name;                    \
     WEIR_LIST_(name, #name, WEIR_EXPANDED_TEXT_(__VA_ARGS__), sizeof(name))
 
 /** `WEIR_ENUM(suit, CLUBS, HEARTS = 4)` defines the type `suit` and its enumerators. */
-#define WEIR_ENUM(name, ...) \
+#define WEIR_ENUM(name, ...)                \
     typedef enum name { __VA_ARGS__ } name; \
     WEIR_LIST_(name, "enum " #name, WEIR_EXPANDED_TEXT_(__VA_ARGS__), sizeof(name))
 
 /** `WEIR_TYPEDEF(real, float)` names a type, written as in a cast: `float[3]`, `const int *`. */
-#define WEIR_TYPEDEF(name, ...) \
+#define WEIR_TYPEDEF(name, ...)     \
     WEIR_ALIAS_(name, __VA_ARGS__); \
     WEIR_LIST_(name, "typedef " #name, WEIR_EXPANDED_TEXT_(__VA_ARGS__), 0)
 
 /** `WEIR_FUNCTION(twice, int, (int x), return 2 * x;)` defines a `static inline` function. */
-#define WEIR_FUNCTION(name, R, parameters, ...) \
-    __attribute__((unused)) static inline R name parameters { \
-        WEIR_USE_ATOMICS_ __VA_ARGS__ \
-    } \
-    WEIR_LIST_(name, "function " #name, WEIR_EXPANDED_TEXT_(R name parameters { __VA_ARGS__ }), 0)
+#define WEIR_FUNCTION(name, R, parameters, ...)               \
+    __attribute__((unused)) static inline R name              \
+        parameters{WEIR_USE_ATOMICS_ __VA_ARGS__} WEIR_LIST_( \
+            name, "function " #name, WEIR_EXPANDED_TEXT_(R name parameters{__VA_ARGS__}), 0)
 
 /* A second declarator gives a parameter's type a name that the macros know. */
 #define WEIR_PARAMETER_TYPE_(name, which) __typeof__(((struct name##_##which##_ *)0)->weir_type_)
@@ -232,7 +232,7 @@ template <> inline constexpr uint32_t result_size<void> = 0;
     typedef char name##_state_is_at_most_128_bytes_                                       \
         [offsetof(name##_state, weir_end_) <= WEIR_MAX_VALUE_BYTES ? 1 : -1];             \
     static inline R name(const name##_state *state, WEIR_BARE_ parameters) {              \
-        WEIR_USE_ATOMICS_ (void)state; \
+        WEIR_USE_ATOMICS_(void) state;                                                    \
         __VA_ARGS__                                                                       \
     }                                                                                     \
     static void name##_on_host_(const void *state, const void *first, const void *second, \
@@ -240,7 +240,7 @@ template <> inline constexpr uint32_t result_size<void> = 0;
         (void)second;                                                                     \
         WEIR_KEEP_RESULT_(R, result, name((const name##_state *)state, WEIR_BARE_ call)); \
     }                                                                                     \
-    __extension__ __attribute__((unused)) static weir_operator name##_definition = {                    \
+    __extension__ __attribute__((unused)) static weir_operator name##_definition = {      \
         0,                                                                                \
         #name,                                                                            \
         WEIR_EXPANDED_TEXT_(R),                                                           \

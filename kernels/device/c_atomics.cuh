@@ -51,34 +51,37 @@ WEIR_INLINE u64 global(const void *at) {
     return __cvta_generic_to_global(at);
 }
 
-#define WEIR_ORDERED(instruction, rest, ...)                                    \
-    if (acquires(order)) {                                                      \
+#define WEIR_ORDERED(instruction, rest, ...)                                           \
+    if (acquires(order)) {                                                             \
         asm volatile(instruction ".acquire.gpu.global" rest : __VA_ARGS__ : "memory"); \
-    } else {                                                                    \
+    } else {                                                                           \
         asm volatile(instruction ".relaxed.gpu.global" rest : __VA_ARGS__ : "memory"); \
     }
 
 /* The GPU's instructions, for each width. `r` is the constraint for a register of that width. */
-#define WEIR_LOAD_AND_STORE(T, Register, type, r)                                               \
-    WEIR_INLINE T ld(const T *at, int order) {                                                  \
-        Register value;                                                                         \
-        WEIR_ORDERED("ld", type " %0, [%1];", "=" r(value) : "l"(global(at)))                   \
-        return value;                                                                           \
-    }                                                                                           \
-    WEIR_INLINE void st(T *at, T value) {                                                       \
-        asm volatile("st.relaxed.gpu.global" type " [%0], %1;" ::"l"(global(at)), r(Register{value}) : "memory"); \
+#define WEIR_LOAD_AND_STORE(T, Register, type, r)                                 \
+    WEIR_INLINE T ld(const T *at, int order) {                                    \
+        Register value;                                                           \
+        WEIR_ORDERED("ld", type " %0, [%1];", "=" r(value) : "l"(global(at)))     \
+        return value;                                                             \
+    }                                                                             \
+    WEIR_INLINE void st(T *at, T value) {                                         \
+        asm volatile("st.relaxed.gpu.global" type " [%0], %1;" ::"l"(global(at)), \
+                     r(Register{value})                                           \
+                     : "memory");                                                 \
     }
-#define WEIR_CAS(T, type, r)                                                                    \
-    WEIR_INLINE T cas(T *at, T expected, T value, int order) {                                  \
-        T old;                                                                                  \
-        WEIR_ORDERED("atom", ".cas" type " %0, [%1], %2, %3;", "=" r(old) : "l"(global(at)), r(expected), r(value)) \
-        return old;                                                                             \
+#define WEIR_CAS(T, type, r)                                                                 \
+    WEIR_INLINE T cas(T *at, T expected, T value, int order) {                               \
+        T old;                                                                               \
+        WEIR_ORDERED("atom", ".cas" type " %0, [%1], %2, %3;", "=" r(old) : "l"(global(at)), \
+                     r(expected), r(value))                                                  \
+        return old;                                                                          \
     }
-#define WEIR_ATOM(name, T, suffix, r)                                                           \
-    WEIR_INLINE T name(T *at, T value, int order) {                                             \
-        T old;                                                                                  \
-        WEIR_ORDERED("atom", suffix " %0, [%1], %2;", "=" r(old) : "l"(global(at)), r(value))   \
-        return old;                                                                             \
+#define WEIR_ATOM(name, T, suffix, r)                                                         \
+    WEIR_INLINE T name(T *at, T value, int order) {                                           \
+        T old;                                                                                \
+        WEIR_ORDERED("atom", suffix " %0, [%1], %2;", "=" r(old) : "l"(global(at)), r(value)) \
+        return old;                                                                           \
     }
 
 // clang-format off
@@ -149,7 +152,8 @@ WEIR_INLINE bool compare_exchange(T *at, void *expected, plain<T> value, int suc
         }
     } else {
         fence_before(failure == seq_cst ? failure : success);
-        seen = cas(bits_at(at), wanted, bits_as<bits<T>>(value), acquires(failure) ? failure : success);
+        seen = cas(bits_at(at), wanted, bits_as<bits<T>>(value),
+                   acquires(failure) ? failure : success);
     }
     if (seen != wanted) {
         memcpy(expected, &seen, sizeof seen);
@@ -163,7 +167,8 @@ template <operation op, class T> WEIR_INLINE T result(T old, T value) {
     if constexpr (op == exchange) {
         return value;
     } else if constexpr (weir::is_float<T>) {
-        static_assert(op == add || op == sub || op == min || op == max, "a bitwise __atomic builtin takes no float");
+        static_assert(op == add || op == sub || op == min || op == max,
+                      "a bitwise __atomic builtin takes no float");
         auto x = +old;
         auto y = +value;
         return op == add   ? x + y
@@ -173,7 +178,8 @@ template <operation op, class T> WEIR_INLINE T result(T old, T value) {
     } else if constexpr (op == min || op == max) {
         return (value < old) == (op == min) ? value : old;
     } else {
-        static_assert(!__is_class(T) && !__is_union(T), "this __atomic builtin takes a number or a pointer");
+        static_assert(!__is_class(T) && !__is_union(T),
+                      "this __atomic builtin takes a number or a pointer");
         auto x = bits_as<bits<T>>(old);
         auto y = bits_as<bits<T>>(value);
         return bits_as<T>(static_cast<bits<T>>(op == add    ? x + y
@@ -192,7 +198,8 @@ template <operation op, class T> WEIR_INLINE T by_retrying(bits<T> *at, T value,
         bits<T> assumed = seen;
         auto next = bits_as<bits<T>>(result<op>(bits_as<T>(assumed), value));
         /* Writing the same value again would matter only to a release. */
-        if ((next == assumed && order < release) || (seen = cas(at, assumed, next, order)) == assumed) {
+        if ((next == assumed && order < release) ||
+            (seen = cas(at, assumed, next, order)) == assumed) {
             return bits_as<T>(assumed);
         }
     }
@@ -236,7 +243,8 @@ WEIR_INLINE T update(Place *place, plain<Place> value, int order) {
             return bits_as<T>(add_float(at, bits_as<bits<T>>(addend), order));
         }
     }
-    if constexpr (sizeof(T) >= 4 && op != operation::nand && (!weir::is_float<T> || op == operation::exchange)) {
+    if constexpr (sizeof(T) >= 4 && op != operation::nand &&
+                  (!weir::is_float<T> || op == operation::exchange)) {
         return bits_as<T>(on_integer<op, T>(at, bits_as<bits<T>>(value), order));
     } else {
         return by_retrying<op, T>(at, value, order);
@@ -282,7 +290,8 @@ template <class T> WEIR_INLINE void __atomic_store_n(T *at, atomics::plain<T> va
     atomics::store(at, value, order);
 }
 
-template <class T> WEIR_INLINE void __atomic_store(T *at, const atomics::plain<T> *value, int order) {
+template <class T>
+WEIR_INLINE void __atomic_store(T *at, const atomics::plain<T> *value, int order) {
     atomics::store(at, *value, order);
 }
 
@@ -291,19 +300,23 @@ template <class T> WEIR_INLINE auto __atomic_exchange_n(T *at, atomics::plain<T>
 }
 
 template <class T>
-WEIR_INLINE void __atomic_exchange(T *at, const atomics::plain<T> *value, atomics::plain<T> *old, int order) {
+WEIR_INLINE void __atomic_exchange(T *at, const atomics::plain<T> *value, atomics::plain<T> *old,
+                                   int order) {
     *old = __atomic_exchange_n(at, *value, order);
 }
 
 /* C lets `expected` differ in its sign, or be a `long` for a `long long`. */
 template <class T, class Expected>
     requires(sizeof(Expected) == sizeof(T))
-WEIR_INLINE bool __atomic_compare_exchange_n(T *at, Expected *expected, atomics::plain<T> value, bool /*weak*/, int success, int failure) {
+WEIR_INLINE bool __atomic_compare_exchange_n(T *at, Expected *expected, atomics::plain<T> value,
+                                             bool /*weak*/, int success, int failure) {
     return atomics::compare_exchange(at, expected, value, success, failure);
 }
 
 template <class T>
-WEIR_INLINE bool __atomic_compare_exchange(T *at, atomics::plain<T> *expected, const atomics::plain<T> *value, bool /*weak*/, int success, int failure) {
+WEIR_INLINE bool __atomic_compare_exchange(T *at, atomics::plain<T> *expected,
+                                           const atomics::plain<T> *value, bool /*weak*/,
+                                           int success, int failure) {
     return atomics::compare_exchange(at, expected, *value, success, failure);
 }
 

@@ -85,8 +85,7 @@ template <class T> using bare = typename c::weir_unqualified<T>::type;
 template <class A, class B> constexpr bool compatible = weir::same<A, B>;
 template <class T, size_t length> constexpr bool compatible<T[], T[length]> = true;
 template <class T, size_t length> constexpr bool compatible<T[length], T[]> = true;
-template <class A, class B>
-constexpr int types_compatible = compatible<bare<A>, bare<B>>;
+template <class A, class B> constexpr int types_compatible = compatible<bare<A>, bare<B>>;
 
 } // namespace builtins
 
@@ -192,9 +191,9 @@ WEIR_INLINE void *memmove(void *to, const void *from, size_t size) {
 }
 
 /* The library's functions under their other names. A template costs nothing until it is used. */
-#define WEIR_ALSO(name)                                                  \
+#define WEIR_ALSO(name)                                                       \
     template <class... A> WEIR_INLINE auto __builtin_##name(A... arguments) { \
-        return name(arguments...);                                       \
+        return name(arguments...);                                            \
     }
 #define WEIR_BOTH(name) WEIR_ALSO(name) WEIR_ALSO(name##f)
 

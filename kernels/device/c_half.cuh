@@ -39,17 +39,18 @@ template <class T>
 concept weir_is_integer = __is_enum(T) || requires(T x) { x % 2; } && !__is_class(T);
 
 /* Beside a float or a double, a half converts to float by itself. */
-#define WEIR_HALF_ARITHMETIC(op)                                                       \
-    template <weir_is_half X, class Y>                                                 \
-        requires weir_is_half<Y> || weir_is_integer<Y>                                 \
-    WEIR_INLINE constexpr auto operator op(X x, Y y) {                                 \
+#define WEIR_HALF_ARITHMETIC(op)                                                                \
+    template <weir_is_half X, class Y>                                                          \
+        requires weir_is_half<Y> || weir_is_integer<Y>                                          \
+    WEIR_INLINE constexpr auto operator op(X x, Y y) {                                          \
         return weir_unrounded<weir_half_of<X>>(static_cast<float>(x) op static_cast<float>(y)); \
-    }                                                                                  \
-    template <weir_is_integer X, weir_is_half Y> WEIR_INLINE constexpr auto operator op(X x, Y y) { \
+    }                                                                                           \
+    template <weir_is_integer X, weir_is_half Y>                                                \
+    WEIR_INLINE constexpr auto operator op(X x, Y y) {                                          \
         return weir_unrounded<weir_half_of<Y>>(static_cast<float>(x) op static_cast<float>(y)); \
-    }                                                                                  \
-    template <weir_is_half X, class Y> WEIR_INLINE constexpr X &operator op##=(X &x, Y y) { \
-        return x = x op y;                                                             \
+    }                                                                                           \
+    template <weir_is_half X, class Y> WEIR_INLINE constexpr X &operator op## = (X & x, Y y) {  \
+        return x = x op y;                                                                      \
     }
 
 // clang-format off

@@ -39,8 +39,9 @@ template <bool is_bfloat> struct short_float {
 
     static __device__ constexpr float widen_constant(unsigned half) {
         unsigned size = half & 0x7FFF;
-        unsigned raw = size < 0x400 ? __builtin_bit_cast(unsigned, static_cast<float>(size) * 0x1p-24F)
-                                    : (size << 13) + (size < 0x7C00 ? 0x38000000 : 0x70000000);
+        unsigned raw = size < 0x400
+                           ? __builtin_bit_cast(unsigned, static_cast<float>(size) * 0x1p-24F)
+                           : (size << 13) + (size < 0x7C00 ? 0x38000000 : 0x70000000);
         return __builtin_bit_cast(float, raw | ((half & 0x8000) << 16));
     }
 
@@ -88,10 +89,12 @@ template <bool is_bfloat> struct short_float {
     template <class T> static __device__ __forceinline__ constexpr float toward_zero(T x) {
         constexpr bool is_integer = T(0.5) == 0;
         if (!__builtin_is_constant_evaluated()) {
-            return !is_integer ? __double2float_rz(x) : T(-1) < T(0) ? __ll2float_rz(x) : __ull2float_rz(x);
+            return !is_integer    ? __double2float_rz(x)
+                   : T(-1) < T(0) ? __ll2float_rz(x)
+                                  : __ull2float_rz(x);
         }
         auto nearest = static_cast<float>(x);
-        bool is_beyond = x < T(0) ? double{nearest} < x : double{nearest} > x;
+        bool is_beyond = x > T(0) ? double{nearest} > x : double{nearest} < x;
         return __builtin_bit_cast(float, __builtin_bit_cast(unsigned, nearest) - is_beyond);
     }
 };

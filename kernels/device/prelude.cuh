@@ -74,8 +74,8 @@ template <class T> WEIR_INLINE T weir_value(T x) {
 }
 
 template <unsigned size, class I8, class I16, class I32, class I64>
-using weir_of_size = weir::either<size <= 2, weir::either<size == 1, I8, I16>,
-                                  weir::either<size == 4, I32, I64>>;
+using weir_of_size =
+    weir::either<size <= 2, weir::either<size == 1, I8, I16>, weir::either<size == 4, I32, I64>>;
 
 /**
  * The integer that holds an enum. In C it is unsigned unless an enumerator is negative. In C++ the

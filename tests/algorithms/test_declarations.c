@@ -94,7 +94,12 @@ TEST(thousands_of_declarations_are_written_once_each_and_in_order) {
         f->listed = (weir_struct_text){list, f->name, f->text, 0, (size_t)i};
         list = &f->listed;
     }
-    weir_operator op = {.name = "last", .result = "int", .parameters = {"int x"}, .state = "", .body = "return f2000(x);", .structs = &list};
+    weir_operator op = {.name = "last",
+                        .result = "int",
+                        .parameters = {"int x"},
+                        .state = "",
+                        .body = "return f2000(x);",
+                        .structs = &list};
     char *source = source_of(&op);
     assert_int_equal(count_in(source, "\"function f"), 2001);
     assert_true(strstr(source, "\"function f999\"") < strstr(source, "\"function f1000\""));
@@ -105,7 +110,10 @@ TEST(thousands_of_declarations_are_written_once_each_and_in_order) {
 TEST(an_operator_may_write_only_if_a_pointer_is_within_its_reach) {
     assert_false(weir_operator_may_write(&plain_definition));
     assert_false(weir_operator_may_write(&spread_definition));
-    const weir_operator *writers[] = {&by_typedef_definition, &by_member_definition, &by_parameter_definition, &by_function_definition, &by_cast_definition, &by_enum_definition, &by_half_definition, &by_a_type_of_cuda_definition};
+    const weir_operator *writers[] = {&by_typedef_definition,   &by_member_definition,
+                                      &by_parameter_definition, &by_function_definition,
+                                      &by_cast_definition,      &by_enum_definition,
+                                      &by_half_definition,      &by_a_type_of_cuda_definition};
     for (size_t i = 0; i < COUNT_OF(writers); i++) {
         assert_true(weir_operator_may_write(writers[i]));
     }

@@ -137,7 +137,8 @@ static size_t count_differences(weir_operator *op, const double *arguments, tole
     return differences;
 }
 
-static size_t count_differences_on(weir_operator *op, argument_maker *make, bool is_int, tolerance t) {
+static size_t count_differences_on(weir_operator *op, argument_maker *make, bool is_int,
+                                   tolerance t) {
     double arguments[2 * ROWS];
     for (size_t i = 0; i < COUNT_OF(arguments); i++) {
         arguments[i] = make(i, is_int);

@@ -39,16 +39,16 @@ static int by_name(const void *a, const void *b) {
 }
 
 static bool list_declarations(scope *s) {
-    const weir_struct_text *first = s->op->structs ? *s->op->structs : NULL;
+    const weir_struct_text *listed = s->op->structs ? *s->op->structs : NULL;
     size_t count = 0;
-    for (const weir_struct_text *listed = first; listed; listed = listed->next) {
+    for (const weir_struct_text *each = listed; each; each = each->next) {
         count++;
     }
     s->declarations = calloc(count + 1, sizeof *s->declarations);
     if (!s->declarations) {
         return false;
     }
-    for (const weir_struct_text *listed = first; listed; listed = listed->next) {
+    for (; listed && s->count < count; listed = listed->next) {
         s->declarations[s->count++] = read_declaration(listed);
     }
     qsort(s->declarations, s->count, sizeof *s->declarations, by_order);

@@ -50,8 +50,8 @@ static inline token next_in_list(token t) {
 
 // clang-format off
 #define HALF_WORDS "_Float16 __bf16 weir_half weir_bfloat16"
-#define TYPE_WORDS \
-    "void char short int long float double signed unsigned _Bool bool const volatile __int128 " HALF_WORDS
+#define TYPE_WORDS HALF_WORDS \
+    " void char short int long float double signed unsigned _Bool bool const volatile __int128"
 #define TYPEOF_WORDS "typeof typeof_unqual __typeof __typeof__"
 // clang-format on
 

@@ -11,7 +11,7 @@
 
 #include <weir/types.h>
 
-// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier,performance-no-int-to-ptr)
+// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier)
 
 enum {
     weir_load_n_,
@@ -73,8 +73,8 @@ template <class T> using plain = std::remove_cv_t<T>;
 template <class T> using addend = std::conditional_t<std::is_pointer_v<T>, ptrdiff_t, plain<T>>;
 template <class T> constexpr bool is_float = element<plain<T>>::tag >= WEIR_FLOAT;
 
-template <class T>
-WEIR_DEFINE_ATOMIC_(T, atomic, is_float<T>)
+// clang-format off
+template <class T> WEIR_DEFINE_ATOMIC_(T, atomic, is_float<T>)
 
 /* Each has a name of its own too, because the builtin is out of sight beside its namesake. */
 #define WEIR_EXTEND_(name, Value)                                                      \
@@ -95,27 +95,25 @@ WEIR_DEFINE_ATOMIC_(T, atomic, is_float<T>)
         return atomic<plain<T>>(weir_##name##_, at, value, order);                     \
     }
 
-// clang-format off
 WEIR_EXTEND_(store_n, plain) WEIR_EXTEND_(exchange_n, plain)
 WEIR_EXTEND_(fetch_add, addend) WEIR_EXTEND_(add_fetch, addend)
 WEIR_EXTEND_(fetch_sub, addend) WEIR_EXTEND_(sub_fetch, addend)
 
 namespace atomics {
+
 WEIR_ADD_(fetch_min) WEIR_ADD_(min_fetch) WEIR_ADD_(fetch_max) WEIR_ADD_(max_fetch)
-        // clang-format on
 
-        template <class T>
-        static plain<T> __atomic_load_n(T * at, int order) {
-        plain<T> value;
-        __atomic_load(at, &value, order);
-        return value;
-    }
+template <class T> static plain<T> __atomic_load_n(T *at, int order) {
+    plain<T> value;
+    __atomic_load(at, &value, order);
+    return value;
+}
 
-    template <class T>
-    static bool __atomic_compare_exchange_n(T * at, plain<T> * expected, plain<T> value, bool weak,
-                                            int success, int failure) {
-        return __atomic_compare_exchange(at, expected, &value, weak, success, failure);
-    }
+template <class T>
+static bool __atomic_compare_exchange_n(T *at, plain<T> *expected, plain<T> value, bool weak,
+                                        int success, int failure) {
+    return __atomic_compare_exchange(at, expected, &value, weak, success, failure);
+}
 
 } // namespace atomics
 } // namespace weir_detail
@@ -123,7 +121,6 @@ WEIR_ADD_(fetch_min) WEIR_ADD_(min_fetch) WEIR_ADD_(fetch_max) WEIR_ADD_(max_fet
 
 /* At the top of a function, this hides the builtins. */
 #define WEIR_USE_(name) using weir_detail::atomics::__atomic_##name;
-// clang-format off
 #define WEIR_USE_ATOMICS_                                                                    \
     WEIR_USE_(load_n) WEIR_USE_(store_n) WEIR_USE_(exchange_n) WEIR_USE_(compare_exchange_n) \
     WEIR_USE_(fetch_add) WEIR_USE_(add_fetch) WEIR_USE_(fetch_sub) WEIR_USE_(sub_fetch)      \
@@ -149,7 +146,7 @@ WEIR_ADD_(fetch_min) WEIR_ADD_(min_fetch) WEIR_ADD_(fetch_max) WEIR_ADD_(max_fet
                                          __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);                     \
     }
 WEIR_EACH_TYPE_(WEIR_DEFINE_UPDATE_)
-WEIR_EACH_FLOAT_(WEIR_DEFINE_SWAP_)
+WEIR_EACH_FLOAT_(WEIR_DEFINE_SWAP_) // NOLINT(readability-non-const-parameter)
 
 /* Never defined. They stand in branches that are not chosen, where any arguments must compile. */
 int weir_no_update_for_this_type_(int operation, ...);
@@ -217,6 +214,6 @@ enum { weir_on_host_ = 1 };
 
 #endif
 
-// NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier,performance-no-int-to-ptr)
+// NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier)
 
 #endif

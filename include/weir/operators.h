@@ -39,11 +39,11 @@ typedef enum weir_builtin {
 /**
  * A declaration that operators may name. WEIR_STRUCT() and its kin make one.
  *
- * | `name`           | `members`                           | `size`       |
- * | "point"          | "float x, y;"                       | the struct's |
- * | "enum suit"      | "CLUBS, HEARTS = 4"                 | the enum's   |
- * | "typedef real"   | "float"                             | 0            |
- * | "function twice" | "int twice(int x) { return 2 * x; }" | 0            |
+ *     name              members                               size
+ *     "point"           "float x, y;"                         the struct's
+ *     "enum suit"       "CLUBS, HEARTS = 4"                   the enum's
+ *     "typedef real"    "float"                               0
+ *     "function twice"  "int twice(int x) { return 2 * x; }"  0
  */
 typedef struct weir_struct_text {
     const struct weir_struct_text *next;
@@ -147,11 +147,15 @@ __attribute__((unused)) static const weir_struct_text *weir_structs_here_;
     WEIR_ALIAS_(name, __VA_ARGS__); \
     WEIR_LIST_(name, "typedef " #name, WEIR_EXPANDED_TEXT_(__VA_ARGS__), 0)
 
+// clang-format off
 /** `WEIR_FUNCTION(twice, int, (int x), return 2 * x;)` defines a `static inline` function. */
 #define WEIR_FUNCTION(name, R, parameters, ...)               \
-    __attribute__((unused)) static inline R name              \
-        parameters{WEIR_USE_ATOMICS_ __VA_ARGS__} WEIR_LIST_( \
-            name, "function " #name, WEIR_EXPANDED_TEXT_(R name parameters{__VA_ARGS__}), 0)
+    __attribute__((unused)) static inline R name parameters { \
+        WEIR_USE_ATOMICS_                                     \
+        __VA_ARGS__                                           \
+    }                                                         \
+    WEIR_LIST_(name, "function " #name, WEIR_EXPANDED_TEXT_(R name parameters { __VA_ARGS__ }), 0)
+// clang-format on
 
 /* A second declarator gives a parameter's type a name that the macros know. */
 #define WEIR_PARAMETER_TYPE_(name, which) __typeof__(((struct name##_##which##_ *)0)->weir_type_)
@@ -232,7 +236,8 @@ template <> inline constexpr uint32_t result_size<void> = 0;
     typedef char name##_state_is_at_most_128_bytes_                                       \
         [offsetof(name##_state, weir_end_) <= WEIR_MAX_VALUE_BYTES ? 1 : -1];             \
     static inline R name(const name##_state *state, WEIR_BARE_ parameters) {              \
-        WEIR_USE_ATOMICS_(void) state;                                                    \
+        (void)state;                                                                      \
+        WEIR_USE_ATOMICS_                                                                 \
         __VA_ARGS__                                                                       \
     }                                                                                     \
     static void name##_on_host_(const void *state, const void *first, const void *second, \

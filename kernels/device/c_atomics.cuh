@@ -88,7 +88,8 @@ WEIR_INLINE u64 global(const void *at) {
 #define WEIR_WIDE(T, n, r)                                                                      \
     WEIR_LOAD_AND_STORE(T, T, ".b" n, r) WEIR_CAS(T, ".b" n, r)                                 \
     WEIR_ATOM(exch, T, ".exch.b" n, r) WEIR_ATOM(add, T, ".add.u" n, r)                         \
-    WEIR_ATOM(and_, T, ".and.b" n, r) WEIR_ATOM(or_, T, ".or.b" n, r) WEIR_ATOM(xor_, T, ".xor.b" n, r) \
+    WEIR_ATOM(and_, T, ".and.b" n, r) WEIR_ATOM(or_, T, ".or.b" n, r)                         \
+    WEIR_ATOM(xor_, T, ".xor.b" n, r)                                                           \
     WEIR_ATOM(min_unsigned, T, ".min.u" n, r) WEIR_ATOM(min_signed, T, ".min.s" n, r)           \
     WEIR_ATOM(max_unsigned, T, ".max.u" n, r) WEIR_ATOM(max_signed, T, ".max.s" n, r)           \
     WEIR_ATOM(add_float, T, ".add.f" n, r)
@@ -98,10 +99,10 @@ WEIR_LOAD_AND_STORE(weir::u16, weir::u16, ".b16", "h")
 WEIR_ATOM(add_float, weir::u16, ".add.noftz.f16", "h")
 WEIR_WIDE(u32, "32", "r")
 WEIR_WIDE(u64, "64", "l")
+// clang-format on
 
 /* For 8 and 16 bits it works on the word around them, until the neighbours hold still. */
 template <class T> WEIR_INLINE T cas(T *at, T expected, T value, int order) {
-    // clang-format on
     auto offset = static_cast<unsigned>(reinterpret_cast<u64>(at) % 4);
     auto *word = reinterpret_cast<u32 *>(reinterpret_cast<char *>(at) - offset);
     unsigned shift = 8 * offset;
@@ -261,7 +262,8 @@ namespace c {
 // clang-format off
 #define WEIR_UPDATE(fetch_first, fetch_last, op)                                                  \
     template <class T> WEIR_INLINE auto fetch_first(T *at, atomics::operand<T> value, int order) { \
-        return atomics::update<atomics::operation::op>(at, weir::bits_as<atomics::plain<T>>(value), order); \
+        return atomics::update<atomics::operation::op>(                                           \
+            at, weir::bits_as<atomics::plain<T>>(value), order);                                  \
     }                                                                                             \
     template <class T> WEIR_INLINE auto fetch_last(T *at, atomics::operand<T> value, int order) { \
         return atomics::result<atomics::operation::op>(fetch_first(at, value, order),             \
@@ -276,9 +278,9 @@ WEIR_UPDATE(__atomic_fetch_xor, __atomic_xor_fetch, xor_)
 WEIR_UPDATE(__atomic_fetch_nand, __atomic_nand_fetch, nand)
 WEIR_UPDATE(__atomic_fetch_min, __atomic_min_fetch, min)
 WEIR_UPDATE(__atomic_fetch_max, __atomic_max_fetch, max)
+// clang-format on
 
 template <class T> WEIR_INLINE auto __atomic_load_n(T *at, int order) {
-    // clang-format on
     return atomics::load(at, order);
 }
 

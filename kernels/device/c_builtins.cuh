@@ -102,9 +102,9 @@ namespace c {
         T x = any;                                                                               \
         return value;                                                                            \
     }                                                                                            \
-    template <class T> WEIR_CONSTEXPR int __builtin_##name(T x) { return __builtin_##name##g<unsigned>(x); } \
-    template <class T> WEIR_CONSTEXPR int __builtin_##name##l(T x) { return __builtin_##name##g<uint64_t>(x); } \
-    template <class T> WEIR_CONSTEXPR int __builtin_##name##ll(T x) { return __builtin_##name##l(x); }
+    WEIR_CONSTEXPR int __builtin_##name(auto x) { return __builtin_##name##g<uint32_t>(x); }     \
+    WEIR_CONSTEXPR int __builtin_##name##l(auto x) { return __builtin_##name##g<uint64_t>(x); }  \
+    WEIR_CONSTEXPR int __builtin_##name##ll(auto x) { return __builtin_##name##l(x); }
 
 WEIR_COUNT(clz, leading_zeros(x))
 WEIR_COUNT(ctz, trailing_zeros(x))
@@ -112,8 +112,8 @@ WEIR_COUNT(ffs, x ? trailing_zeros(x) + 1 : 0)
 WEIR_COUNT(clrsb, sign_copies(x))
 WEIR_COUNT(popcount, ones(x))
 WEIR_COUNT(parity, ones(x) % 2)
-template <class T> WEIR_CONSTEXPR int __builtin_clzg(T x, int if_zero) { return x ? __builtin_clzg(x) : if_zero; }
-template <class T> WEIR_CONSTEXPR int __builtin_ctzg(T x, int if_zero) { return x ? __builtin_ctzg(x) : if_zero; }
+WEIR_CONSTEXPR int __builtin_clzg(auto x, int if_zero) { return x ? __builtin_clzg(x) : if_zero; }
+WEIR_CONSTEXPR int __builtin_ctzg(auto x, int if_zero) { return x ? __builtin_ctzg(x) : if_zero; }
 
 /* What the type-generic macros of stdbit.h expand to. `flipped` is ~x. */
 #define WEIR_STDC(R, name, value)                                                                \
@@ -137,8 +137,13 @@ WEIR_STDC(bool, has_single_bit, ones(x) == 1)
 WEIR_STDC(unsigned, bit_width, width<T> - leading_zeros(x))
 WEIR_STDC(T, bit_floor, x ? T{1} << (width<T> - 1 - leading_zeros(x)) : 0)
 WEIR_STDC(T, bit_ceil, x > 1 ? T{2} << (width<T> - 1 - leading_zeros<T>(x - 1)) : 1)
-template <class T> WEIR_CONSTEXPR T __builtin_stdc_rotate_left(T x, uint64_t count) { return builtins::rotate_left(x, count); }
-template <class T> WEIR_CONSTEXPR T __builtin_stdc_rotate_right(T x, uint64_t count) { return builtins::rotate_left(x, -count); }
+
+WEIR_CONSTEXPR auto __builtin_stdc_rotate_left(auto x, uint64_t count) {
+    return builtins::rotate_left(x, count);
+}
+WEIR_CONSTEXPR auto __builtin_stdc_rotate_right(auto x, uint64_t count) {
+    return builtins::rotate_left(x, -count);
+}
 
 WEIR_CONSTEXPR uint16_t __builtin_bswap16(uint16_t x) { return builtins::rotate_left(x, 8); }
 WEIR_CONSTEXPR uint32_t __builtin_bswap32(uint32_t x) { return builtins::swap_bytes(x); }
@@ -147,30 +152,31 @@ WEIR_CONSTEXPR uint64_t __builtin_bswap64(uint64_t x) {
 }
 
 #define WEIR_TYPED_OVERFLOW(name, op, T)                                                         \
-    template <class X, class Y> WEIR_INLINE bool __builtin_##name##_overflow(X x, Y y, T *to) {  \
-        return __builtin_##op##_overflow<T, T>(x, y, to);                                        \
+    WEIR_INLINE bool __builtin_##name##_overflow(auto x, auto y, T *to) {                        \
+        return __builtin_##op##_overflow(static_cast<T>(x), static_cast<T>(y), to);              \
     }
 #define WEIR_OVERFLOW(op)                                                                        \
-    template <class X, class Y, class T> WEIR_INLINE bool __builtin_##op##_overflow(X x, Y y, T *to) { \
+    WEIR_INLINE bool __builtin_##op##_overflow(auto x, auto y, auto *to) {                       \
         return builtins::exact::of(x).op(builtins::exact::of(y)).overflows(to);                  \
     }                                                                                            \
-    template <class X, class Y, class T> WEIR_INLINE bool __builtin_##op##_overflow_p(X x, Y y, T unused) { \
+    WEIR_INLINE bool __builtin_##op##_overflow_p(auto x, auto y, auto unused) {                  \
         return __builtin_##op##_overflow(x, y, &unused);                                         \
     }                                                                                            \
     WEIR_TYPED_OVERFLOW(s##op, op, int) WEIR_TYPED_OVERFLOW(u##op, op, unsigned)                 \
     WEIR_TYPED_OVERFLOW(s##op##l, op, long) WEIR_TYPED_OVERFLOW(u##op##l, op, unsigned long)     \
-    WEIR_TYPED_OVERFLOW(s##op##ll, op, long long) WEIR_TYPED_OVERFLOW(u##op##ll, op, unsigned long long)
+    WEIR_TYPED_OVERFLOW(s##op##ll, op, long long)                                                \
+    WEIR_TYPED_OVERFLOW(u##op##ll, op, unsigned long long)
 
 WEIR_OVERFLOW(add) WEIR_OVERFLOW(sub) WEIR_OVERFLOW(mul)
 
-WEIR_INLINE long __builtin_expect_with_probability(long value, long /*expected*/, double /*chance*/) { return value; }
+WEIR_INLINE long __builtin_expect_with_probability(long value, long, double) { return value; }
 WEIR_INLINE void __builtin_trap() { __trap(); }
 
 /* A hint, which the GPU does without: other warps run while one waits for memory. */
-WEIR_INLINE void __builtin_prefetch(const volatile void * /*at*/, int /*writes*/ = 0, int /*locality*/ = 3) {}
+WEIR_INLINE void __builtin_prefetch(const volatile void *, int = 0, int = 3) {}
+// clang-format on
 
 WEIR_INLINE int memcmp(const void *first, const void *second, size_t size) {
-    // clang-format on
     const auto *x = static_cast<const uint8_t *>(first);
     const auto *y = static_cast<const uint8_t *>(second);
     for (size_t i = 0; i < size; i++) {

@@ -53,11 +53,16 @@ concept weir_is_integer = __is_enum(T) || requires(T x) { x % 2; } && !__is_clas
         return x = x op y;                                                                      \
     }
 
-// clang-format off
-WEIR_HALF_ARITHMETIC(+) WEIR_HALF_ARITHMETIC(-) WEIR_HALF_ARITHMETIC(*) WEIR_HALF_ARITHMETIC(/)
+WEIR_HALF_ARITHMETIC(+)
+WEIR_HALF_ARITHMETIC(-)
+WEIR_HALF_ARITHMETIC(*)
+WEIR_HALF_ARITHMETIC(/)
 
-template <weir_is_half T> WEIR_INLINE constexpr auto operator+(T x) { return weir_unrounded<weir_half_of<T>>(x); }
-template <weir_is_half T> WEIR_INLINE constexpr auto operator-(T x) { return weir_unrounded<weir_half_of<T>>(-static_cast<float>(x)); }
+// clang-format off
+template <weir_is_half T> WEIR_INLINE constexpr auto operator+(T x) { return x * 1; }
+template <weir_is_half T> WEIR_INLINE constexpr auto operator-(T x) {
+    return weir_unrounded<weir_half_of<T>>(-static_cast<float>(x));
+}
 template <weir_is_half T> WEIR_INLINE T &operator++(T &x) { return x += 1; }
 template <weir_is_half T> WEIR_INLINE T &operator--(T &x) { return x -= 1; }
 template <weir_is_half T> WEIR_INLINE T operator++(T &x, int) { T old = x; ++x; return old; }
@@ -67,7 +72,8 @@ template <weir_is_half T> WEIR_INLINE T operator--(T &x, int) { T old = x; --x; 
  * `(weir_widened{}, x)` for an operand of ?:. For all but halves, that is the plain comma. */
 struct weir_rounded {};
 struct weir_widened {};
-template <weir_is_half T> WEIR_INLINE constexpr weir_half_of<T> operator,(weir_rounded, T x) { return x; }
+template <weir_is_half T>
+WEIR_INLINE constexpr weir_half_of<T> operator,(weir_rounded, T x) { return x; }
 template <weir_is_half T> WEIR_INLINE constexpr float operator,(weir_widened, T x) { return x; }
 // clang-format on
 

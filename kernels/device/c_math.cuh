@@ -196,18 +196,23 @@ template <class T> struct weir_real { /* The type in which a number is classifie
     using type = weir::either<weir::is_float<T>, T, double>;
 };
 template <class T, class Real = typename weir_real<T>::type>
-WEIR_INLINE weir::either<sizeof(Real) == 8, double, float> weir_classified(T x) { return static_cast<Real>(x); }
-template <class T> constexpr double weir_least_normal = weir::same<T, weir::f16> ? 0x1p-14 : sizeof(T) < 8 ? 0x1p-126 : 0x1p-1022;
+WEIR_INLINE weir::either<sizeof(Real) == 8, double, float> weir_classified(T x) {
+    return static_cast<Real>(x);
+}
+template <class T> constexpr double weir_least_normal =
+    weir::same<T, weir::f16> ? 0x1p-14 : sizeof(T) < 8 ? 0x1p-126 : 0x1p-1022;
 template <class T> WEIR_INLINE int isnan(T x) { return x != x; }
 template <class T> WEIR_INLINE int isinf(T x) { return ::isinf(weir_classified(x)) != 0; }
 template <class T> WEIR_INLINE int isfinite(T x) { return ::isfinite(weir_classified(x)) != 0; }
 template <class T> WEIR_INLINE int signbit(T x) { return ::signbit(weir_classified(x)) != 0; }
 template <class T> WEIR_INLINE int isinf_sign(T x) { return x < 0 ? -isinf(x) : isinf(x); }
 template <class T> WEIR_INLINE int isnormal(T x) {
-    return isfinite(x) && ::fabs(double{weir_classified(x)}) >= weir_least_normal<typename weir_real<T>::type>;
+    return isfinite(x) &&
+           ::fabs(double{weir_classified(x)}) >= weir_least_normal<typename weir_real<T>::type>;
 }
 template <class T> WEIR_INLINE int classify(int nan, int infinite, int normal, int subnormal, int zero, T x) {
-    return isnan(x) ? nan : isinf(x) ? infinite : isnormal(x) ? normal : weir_classified(x) != 0 ? subnormal : zero;
+    return isnan(x) ? nan : isinf(x) ? infinite : isnormal(x) ? normal
+           : weir_classified(x) != 0 ? subnormal : zero;
 }
 template <class T> WEIR_INLINE int fpclassify(T x) { return classify(0, 1, 4, 3, 2, x); } /* glibc's */
 WEIR_INLINE int __fpclassify(double x) { return fpclassify(x); }

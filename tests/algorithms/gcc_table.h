@@ -148,6 +148,11 @@ WEIR_FUNCTION(root, double, (real x), return sqrt(fabs(x));)
 WEIR_STRUCT(sample, _Float16 level; __bf16 gain; union { weir_half number; uint16_t bits; } as;)
 WEIR_FUNCTION(square, weir_half, (weir_half h), return h * h;)
 
+#ifdef __clang__
+#define BFLOAT_TENTH ((__bf16)0.1)
+#else
+#define BFLOAT_TENTH 0.1bf16
+#endif
 #define HALF_KIND(v) _Generic((v), _Float16: 1, __bf16: 2, float: 3, double: 4, default: 5)
 #define HALF(PUT, H, tenth)                                                                       \
     { H a = x, b = y, c = n; PUT(a) PUT(a + b) PUT((a * b) + c) PUT((H)(a * b) - c) PUT(a / 3)    \
@@ -162,7 +167,7 @@ WEIR_FUNCTION(square, weir_half, (weir_half h), return h * h;)
         PUT(table[n % 9]) constexpr H fixed = 0.375; static const float wide = fixed; PUT(wide) } }
 
 #define HALVES_C(PUT)                                                                             \
-    HALF(PUT, _Float16, 0.1f16) HALF(PUT, __bf16, 0.1bf16) PUT(square(x)) PUT(0x1f16)             \
+    HALF(PUT, _Float16, 0.1f16) HALF(PUT, __bf16, BFLOAT_TENTH) PUT(square(x)) PUT(0x1f16)             \
     PUT(0x1p-3F16) PUT(__FLT16_MAX__)                                                             \
     { sample s = {x, y}, *at = n % 2 ? &s : 0; s.as.number = n; PUT(s.level) PUT(s.gain)          \
       PUT(s.as.bits) PUT(sizeof(sample)) PUT(at ? 1.0F * at->level : 0) PUT(sizeof(_Float16 *)) }

@@ -71,7 +71,7 @@ TEST(no_update_is_lost) {
     assert_true(t.shorts == (uint16_t)(-3 * COUNT) && t.ints == -2 * COUNT);
     assert_int_equal(t.longs, (uint64_t)COUNT * (COUNT - 1) / 2 << 32);
     assert_int_equal(t.flipped ^ t.swapped, squares);
-    assert_true(t.floats == 1.5F * COUNT && t.doubles == -1.5 * COUNT);
+    assert_true(t.floats == 1.5F * (float)COUNT && t.doubles == -1.5 * (double)COUNT);
     assert_true(t.least_float == 1 - COUNT && t.most_double == COUNT - 1);
     assert_true(t.halves == 256 && t.bfloats == 256 && t.tiny == 0x1p-141F && t.retried == 5 * 256);
 }

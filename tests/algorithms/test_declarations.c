@@ -16,6 +16,9 @@ WEIR_ENUM(light, RED = -1, AMBER, GREEN)
 WEIR_OPERATOR(light_at, light, (int i), (light first;), return (light)(state->first + (i % 3));)
 WEIR_OPERATOR(is_light, bool, (enum light l), (enum light wanted;), return l == state->wanted;)
 
+WEIR_OPERATOR(half_at, weir_half, (int i), (weir_half step;), return state->step * (weir_half)i;)
+WEIR_OPERATOR(rescaled, weir_bfloat16, (_Float16 h), (__bf16 by;), return (__bf16)((float)h * state->by);)
+
 WEIR_FUNCTION(cube, number, (number x), return x * x * x;)
 WEIR_FUNCTION(cube_root, number, (number x), return (number)random() + x;) /* Not for the GPU. */
 WEIR_FUNCTION(cubes, number, (box cube_roots), return TWICE * cube(cube_roots.value);)
@@ -24,7 +27,7 @@ WEIR_OPERATOR(plain, number, (enum light l), (box b; number rooted;), return cub
 WEIR_TYPEDEF(address, int *)
 WEIR_STRUCT(holder, address at;)
 typedef float float4;
-// NOLINTBEGIN(performance-no-int-to-ptr)
+// NOLINTBEGIN(bugprone-multi-level-implicit-pointer-conversion)
 WEIR_FUNCTION(poke, void, (uintptr_t at), *(number *)at = 1;)
 WEIR_FUNCTION(relay, void, (uintptr_t at), poke(at);)
 WEIR_OPERATOR(by_typedef, void, (int i), (address at;), state->at[i] = 1;)
@@ -35,7 +38,7 @@ WEIR_OPERATOR(by_cast, void, (uintptr_t at), (), ((address)at)[0] = 1;)
 WEIR_OPERATOR(by_enum, void, (uintptr_t at), (), light *to; memcpy(&to, &at, sizeof at); to[0] = RED;)
 WEIR_OPERATOR(by_half, void, (int i), (weir_half *at;), state->at[i] = 1;)
 WEIR_OPERATOR(by_a_type_of_cuda, void, (int i), (float4 *at;), state->at[i] = state->at[0];)
-// NOLINTEND(performance-no-int-to-ptr)
+// NOLINTEND(bugprone-multi-level-implicit-pointer-conversion)
 // clang-format on
 
 static char *source_of(weir_operator *op) {
@@ -67,6 +70,21 @@ TEST(an_enum_is_an_element_a_parameter_a_result_and_a_member_of_the_state) {
     assert_ok(weir_reduce(policy, d, 100, WEIR_MIN, GREEN, &first));
     assert_true(count == 34 && first == RED);
     assert_ok(weir_delete(policy, d, 100));
+}
+
+TEST(so_is_a_half) {
+    weir_policy policy = WEIR_DEFAULT_POLICY;
+    weir_half *halves = NULL;
+    weir_bfloat16 *d = NULL;
+    weir_bfloat16 found[100];
+    assert_ok(weir_new(policy, &halves, 100));
+    assert_ok(weir_new(policy, &d, 100));
+    assert_ok(weir_tabulate(policy, halves, 100, WEIR_OP(half_at, (weir_half)0.125F)));
+    assert_ok(weir_transform(policy, halves, 100, d, WEIR_OP(rescaled, (weir_bfloat16)24.0F)));
+    assert_ok(weir_copy(policy, d, 100, found));
+    assert_true(found[1] == 3 && found[85] == 255 && found[87] == 260 && found[89] == 268);
+    assert_ok(weir_delete(policy, d, 100));
+    assert_ok(weir_delete(policy, halves, 100));
 }
 
 TEST(only_what_an_operator_names_reaches_the_compiler) {
@@ -123,6 +141,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(two_files_may_give_a_name_two_meanings_in_one_kernel),
         RIG_TEST(an_enum_is_an_element_a_parameter_a_result_and_a_member_of_the_state),
+        RIG_TEST(so_is_a_half),
         RIG_TEST(only_what_an_operator_names_reaches_the_compiler),
         RIG_TEST(thousands_of_declarations_are_written_once_each_and_in_order),
         RIG_TEST(an_operator_may_write_only_if_a_pointer_is_within_its_reach),

@@ -55,18 +55,18 @@ static bool list_declarations(scope *s) {
     return true;
 }
 
-/* Gives the number of names. With NULL, it only counts them. */
-static size_t list_names(const scope *s, scope_name *names) {
+/* Gives the number of names, and stores as many as there is room for. */
+static size_t list_names(const scope *s, scope_name *names, size_t room) {
     size_t count = 0;
     for (size_t i = 0; i < s->count; i++) {
         declaration *d = &s->declarations[i];
-        if (names) {
+        if (count < room) {
             names[count] = (scope_name){weir_token_at(d->name), d, false};
         }
         count++;
         for (token t = weir_token_at(d->kind == DECLARES_ENUM ? d->text : ""); !token_is_end(t);
              t = next_in_list(t)) {
-            if (names) {
+            if (count < room) {
                 names[count] = (scope_name){t, d, true};
             }
             count++;
@@ -154,10 +154,15 @@ static uint64_t hash_of(const scope *s, const declaration *d) {
 bool weir_scope_open(scope *s, const weir_operator *op) {
     *s = (scope){.op = op,
                  .is_cpp = strncmp(op->body, WEIR_OVERLOADS_, strlen(WEIR_OVERLOADS_)) == 0};
-    if (!list_declarations(s) || !(s->names = calloc(list_names(s, NULL) + 1, sizeof *s->names))) {
+    if (!list_declarations(s)) {
         return false;
     }
-    s->name_count = list_names(s, s->names);
+    size_t room = list_names(s, NULL, 0);
+    s->names = calloc(room + 1, sizeof *s->names);
+    if (!s->names) {
+        return false;
+    }
+    s->name_count = list_names(s, s->names, room);
     qsort(s->names, s->name_count, sizeof *s->names, by_name);
     find_needed(s);
     for (size_t i = 0; i < s->count; i++) {

@@ -154,12 +154,10 @@ int weir_no_swap_for_this_type_(const volatile void *at, ...);
 int weir_on_gpu_(const char *builtin, ...);
 
 /* The function above for what `p` points to. */
-#define WEIR_CASE_UPDATE_(T, D, tag) \
-    T:                               \
-    D##_update_,
-#define WEIR_CASE_SWAP_(T, D, tag) \
-    T:                             \
-    D##_swap_,
+// clang-format off
+#define WEIR_CASE_UPDATE_(T, D, tag) T: D##_update_,
+#define WEIR_CASE_SWAP_(T, D, tag) T: D##_swap_,
+// clang-format on
 #define WEIR_UPDATE_(EACH, p) \
     _Generic(*(p), EACH(WEIR_CASE_UPDATE_) default: weir_no_update_for_this_type_)
 #define WEIR_SWAP_(p) \

@@ -13,6 +13,7 @@ template <bool is_bfloat> struct short_float {
 
     short_float() = default;
 
+    // NOLINTBEGIN(misc-explicit-constructor): numbers convert by themselves.
     __device__ __forceinline__ constexpr short_float(float x) : bits(round(x)) {
     }
 
@@ -26,6 +27,7 @@ template <bool is_bfloat> struct short_float {
         }
         return __builtin_is_constant_evaluated() ? widen_constant(bits) : widen(bits);
     }
+    // NOLINTEND(misc-explicit-constructor)
 
   private:
     /* The initializer of a static table runs in the compiler, which cannot use the GPU's
@@ -87,11 +89,11 @@ template <bool is_bfloat> struct short_float {
     }
 
     template <class T> static __device__ __forceinline__ constexpr float toward_zero(T x) {
-        constexpr bool is_integer = T(0.5) == 0;
         if (!__builtin_is_constant_evaluated()) {
-            return !is_integer    ? __double2float_rz(x)
-                   : T(-1) < T(0) ? __ll2float_rz(x)
-                                  : __ull2float_rz(x);
+            if (T(0.5) != 0) {
+                return __double2float_rz(x);
+            }
+            return T(-1) < T(0) ? __ll2float_rz(x) : __ull2float_rz(x);
         }
         auto nearest = static_cast<float>(x);
         bool is_beyond = x > T(0) ? double{nearest} > x : double{nearest} < x;

@@ -52,8 +52,7 @@ WEIR_FUNCTION(root, double, (real x), return sqrt(fabs(x));)
 #define ALL_OVERFLOWS(PUT, op)                                                                    \
     OVERFLOWS(PUT, op, int8_t, n, n - 70) OVERFLOWS(PUT, op, uint64_t, wide, mixed) \
     OVERFLOWS(PUT, op, long, wide, (long)x) OVERFLOWS(PUT, op, uint64_t, -n, (long)mixed) \
-    OVERFLOWS(PUT, s##op, int, narrow, mixed) OVERFLOWS(PUT, u##op##ll, unsigned long long, wide, n) \
-    PUT(__builtin_##op##_overflow_p(n, n - 9, (uint8_t)0))
+    OVERFLOWS(PUT, s##op, int, narrow, mixed) OVERFLOWS(PUT, u##op##ll, unsigned long long, wide, n)
 
 #define BUILTINS_C(PUT)                                                                           \
     uint64_t wide = (BITS >> n | 1) << (i % 7), mixed = BITS >> (i % 3 * 16);                     \
@@ -78,19 +77,21 @@ WEIR_FUNCTION(root, double, (real x), return sqrt(fabs(x));)
     { char text[] = "abcdefgh", copy[9]; memset(copy, n, 9); PUT(copy[8]) __builtin_memcpy(copy, text, 9); \
       memmove(text + (n % 3), text + 1, 5); PUT(text[1]) PUT(text[4]) PUT(memcmp(text, copy, 9) < 0) \
       __builtin_memset(text, 200, n % 2); PUT(__builtin_memcmp(text, copy, 9) > 0) }              \
-    BITS_OF_ANY_TYPE(PUT)
+    ONLY_IN_GCC(PUT)
 
 #ifdef __clang__
-#define BITS_OF_ANY_TYPE(PUT)
+#define ONLY_IN_GCC(PUT)
 #else
 #define STDC(PUT, name) PUT(__builtin_stdc_##name((uint8_t)mixed)) PUT(__builtin_stdc_##name(mixed >> 1))
-#define BITS_OF_ANY_TYPE(PUT)                                                                     \
+#define ONLY_IN_GCC(PUT)                                                                     \
     PUT(__builtin_clzg((uint8_t)n, -1)) PUT(__builtin_ctzg(mixed, 99)) PUT(__builtin_clrsbg((short)mixed)) \
     PUT(__builtin_ffsg((int8_t)mixed)) PUT(__builtin_popcountg(mixed)) PUT(__builtin_parityg(narrow)) \
     STDC(PUT, leading_zeros) STDC(PUT, leading_ones) STDC(PUT, trailing_zeros) STDC(PUT, trailing_ones) \
     STDC(PUT, first_leading_one) STDC(PUT, first_leading_zero) STDC(PUT, first_trailing_one)      \
     STDC(PUT, first_trailing_zero) STDC(PUT, count_ones) STDC(PUT, count_zeros)                   \
     STDC(PUT, has_single_bit) STDC(PUT, bit_width) STDC(PUT, bit_floor)                           \
+    PUT(__builtin_add_overflow_p(n, 200, (uint8_t)0)) PUT(__builtin_sub_overflow_p(n, 9, 0U))     \
+    PUT(__builtin_mul_overflow_p(n, n - 9, (int8_t)0))                                            \
     PUT(__builtin_stdc_bit_ceil((uint8_t)n)) PUT(__builtin_stdc_bit_ceil(mixed >> 1))             \
     PUT(__builtin_stdc_rotate_left(narrow, n)) PUT(__builtin_stdc_rotate_right((uint16_t)mixed, n))
 #endif

@@ -15,7 +15,8 @@ enum { BUCKETS = 1024, NAME_BYTES = 256 };
 
 #define PREBUILT_PARTS(X) \
     X(maps)               \
-    X(folds) X(reductions) X(scans) X(selections) X(keyed_scans) X(keyed_reductions) X(merges)
+    X(folds)              \
+    X(grouped) X(reductions) X(scans) X(selections) X(keyed_scans) X(keyed_reductions) X(merges)
 #define DECLARE(part) extern const prebuilt_kernel *const weir_prebuilt_##part;
 #define ADDRESS(part) &weir_prebuilt_##part,
 PREBUILT_PARTS(DECLARE)
@@ -23,8 +24,9 @@ static const prebuilt_kernel *const *const parts[] = {PREBUILT_PARTS(ADDRESS) NU
 
 typedef struct key {
     kernel_name name;
-    uint64_t operators[2];
-    uint64_t device;
+    uint64_t operators[KERNEL_OPERATORS];
+    kernel_input inputs[2];
+    int64_t target; /**< A device, or minus an architecture that it was compiled ahead for. */
 } key;
 
 /* Entries are only ever added, so readers need no lock. */
@@ -37,18 +39,23 @@ typedef struct entry {
 static entry *_Atomic buckets[BUCKETS];
 static pthread_mutex_t finding = PTHREAD_MUTEX_INITIALIZER;
 
-/* An address would not do: another operator may come to stand there. */
+/* An address would not do: another operator may come to stand there. An id is odd if its
+ * operator has pointers. */
 static uint64_t id_of(weir_operator *definition) {
     static _Atomic uint64_t last_id;
     uint64_t id = definition ? __atomic_load_n(&definition->id, __ATOMIC_RELAXED) : 0;
     if (definition && !id) {
-        uint64_t fresh = ++last_id;
+        uint64_t fresh = (2 * ++last_id) + weir_operator_may_write(definition);
         return __atomic_compare_exchange_n(&definition->id, &id, fresh, false, __ATOMIC_RELAXED,
                                            __ATOMIC_RELAXED)
                    ? fresh
                    : id;
     }
     return id;
+}
+
+bool weir_kernel_has_pointers(weir_operator *definition) {
+    return id_of(definition) % 2;
 }
 
 static entry *_Atomic *bucket_of(const key *k) {
@@ -81,61 +88,102 @@ static void spell(const kernel_name *name, char text[NAME_BYTES]) {
     }
 }
 
-static weir_status find_prebuilt(const char *name, const void **function) {
-    for (size_t part = 0; parts[part]; part++) {
-        for (const prebuilt_kernel *k = *parts[part]; k->name; k++) {
-            if (strcmp(k->name, name) == 0) {
-                /* A launch by handle saves the runtime a search. */
-                return weir_kernel_check(cudaGetKernel((cudaKernel_t *)function, k->function),
-                                         "finding a kernel");
+static bool is_plain(const key *k) {
+    return !k->operators[0] && !k->operators[1] && !k->inputs[0].from && !k->inputs[1].from;
+}
+
+static const void *prebuilt(const key *k, const char *name) {
+    for (size_t part = 0; is_plain(k) && parts[part]; part++) {
+        for (const prebuilt_kernel *each = *parts[part]; each->name; each++) {
+            if (strcmp(each->name, name) == 0) {
+                return each->function;
             }
         }
     }
-    return FAIL(WEIR_DRIVER_ERROR, "this build of weir lacks the kernel %s", name);
+    return NULL;
 }
 
 static weir_status load(const void *function, struct cudaFuncAttributes *attributes) {
     return weir_kernel_check(cudaFuncGetAttributes(attributes, function), "loading a kernel");
 }
 
-static weir_status add(const key *k, kernel_operators operators, const entry **added) {
-    enum { HOPPER = 90 };
-    char name[NAME_BYTES];
-    spell(&k->name, name);
-    const void *function = NULL;
-    struct cudaFuncAttributes attributes;
-    TRY(operators.at[0] || operators.at[1]
-            ? weir_kernel_compile(name, operators, (int)k->device, &function)
-            : find_prebuilt(name, &function));
-    TRY(load(function, &attributes));
+static weir_status remember(const key *k, found_kernel kernel, const entry **added) {
     entry *e = malloc(sizeof *e);
     if (!e) {
         return FAIL_HOST_MEMORY();
     }
-    bool may_write = (operators.at[0] && weir_operator_may_write(operators.at[0])) ||
-                     (operators.at[1] && weir_operator_may_write(operators.at[1]));
-    *e = (entry){*bucket_of(k), *k, {function, attributes.ptxVersion >= HOPPER, may_write}};
+    *e = (entry){*bucket_of(k), *k, kernel};
     while (!atomic_compare_exchange_weak(bucket_of(k), &e->next, e)) {
     }
     *added = e;
     return WEIR_OK;
 }
 
-weir_status weir_kernel_find(const kernel_name *name, kernel_operators operators, int device,
-                             found_kernel *found) {
-    key k = {*name, {id_of(operators.at[0]), id_of(operators.at[1])}, (uint64_t)device};
-    const entry *e = known(&k);
+static weir_status add(const key *k, const void *function, const entry **added) {
+    enum { HOPPER = 90 };
+    struct cudaFuncAttributes attributes;
+    int at_once = 0;
+    TRY(load(function, &attributes));
+    TRY(weir_kernel_check(
+        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&at_once, function, KERNEL_THREADS, 0),
+        "asking for a kernel's occupancy"));
+    /* The operator of a computed input must not write. */
+    bool may_write = (k->operators[0] | k->operators[1]) % 2;
+    return remember(
+        k, (found_kernel){function, attributes.ptxVersion >= HOPPER, may_write, (unsigned)at_once},
+        added);
+}
+
+static weir_status compile(const key *k, const char *name, const kernel_operators *operators,
+                           const entry **added) {
+    if (k->target < 0) {
+        char *code = NULL;
+        TRY(weir_kernel_build(name, *operators, (int)-k->target, &code));
+        free(code);
+        return remember(k, (found_kernel){}, added);
+    }
+    const void *function = NULL;
+    TRY(weir_kernel_compile(name, *operators, (int)k->target, &function));
+    return add(k, function, added);
+}
+
+static weir_status find_new(const key *k, const kernel_operators *operators, const entry **added) {
+    char name[NAME_BYTES];
+    spell(&k->name, name);
+    const void *function = prebuilt(k, name);
+    if (function && k->target < 0) {
+        return remember(k, (found_kernel){}, added);
+    }
+    if (function) {
+        /* A launch by handle saves the runtime a search. */
+        cudaKernel_t handle = NULL;
+        TRY(weir_kernel_check(cudaGetKernel(&handle, function), "finding a kernel"));
+        return add(k, handle, added);
+    }
     /* Threads that share an operator compile it once. A prebuilt kernel waits for no compiler. */
-    if (unlikely(!e) && (k.operators[0] || k.operators[1])) {
-        pthread_mutex_lock(&finding);
-        weir_status status = (e = known(&k)) ? WEIR_OK : add(&k, operators, &e);
-        pthread_mutex_unlock(&finding);
-        TRY(status);
-    } else if (unlikely(!e)) {
-        TRY(add(&k, operators, &e));
+    pthread_mutex_lock(&finding);
+    weir_status status = (*added = known(k)) ? WEIR_OK : compile(k, name, operators, added);
+    pthread_mutex_unlock(&finding);
+    return status;
+}
+
+weir_status weir_kernel_find(const kernel_name *name, const kernel_operators *operators, int device,
+                             found_kernel *found) {
+    key k = {*name, {}, {operators->inputs[0], operators->inputs[1]}, device};
+    for (int i = 0; i < KERNEL_OPERATORS; i++) {
+        k.operators[i] = id_of(operators->at[i]);
+    }
+    const entry *e = known(&k);
+    if (unlikely(!e)) {
+        TRY(find_new(&k, operators, &e));
     }
     *found = e->kernel;
     return WEIR_OK;
+}
+
+weir_status weir_kernel_compile_ahead(const kernel_name *name, const kernel_operators *operators,
+                                      int architecture) {
+    return weir_kernel_find(name, operators, -architecture, &(found_kernel){});
 }
 
 static weir_status preload(const void *function) {

@@ -13,7 +13,9 @@ FLOATS = ["f32", "f64"]
 WRAPPING = BITS + FLOATS
 NUMBERS = [*WRAPPING, "i8", "i16", "i32", "i64"]
 WIDENED = [(t, t[0] + "64") for t in NUMBERS if not t.endswith("64")]
-SUMS = [(t, t) for t in WRAPPING] + WIDENED
+SUMS = [(t, t) for t in WRAPPING] + [(t, s.replace("i", "u")) for t, s in WIDENED]
+# Flags are often counted in an int.
+SUMS += [("u8", "u32")]
 ANY = [(t, t) for t in NUMBERS] + WIDENED
 INDICES = ["u32", "u64"]
 VALUES = ["none", *BITS]
@@ -43,17 +45,30 @@ def maps() -> list[str]:
             for op in ops
             for t in types
         ],
-        *[f"map<{i},{t},none,search<{t},order<{t}>>,1,false>" for t in WRAPPING for i in INDICES],
+        *[f"map_singly<{i},{t},none,search<{t},order<{t}>>,1>" for t in WRAPPING for i in INDICES],
         *[f"reverse<{w}>" for w in WORDS],
         *[f"permute<{w},{i}>" for w in WORDS for i in [*INDICES, "none", "counting"]],
         *[f"histogram<{t}>" for t in NUMBERS],
     ]
 
 
+TOTALS = [(t, s, f"plus<{s}>") for t, s in SUMS] + [(t, s, f"any<{s},1>") for t, s in ANY]
+
+
 def folds() -> list[str]:
-    sums = [f"fold<{t},none,identity,{s},plus<{s}>>" for t, s in SUMS]
-    others = [f"fold<{t},none,identity,{s},any<{s},1>>" for t, s in ANY]
-    return [f"{kernel}<{part}>" for kernel in ["reduce", "segmented"] for part in sums + others]
+    return [f"reduce<fold<{t},none,identity,{s},{op}>>" for t, s, op in TOTALS]
+
+
+def grouped() -> list[str]:
+    return [
+        *[f"segmented<{t},{s},{op}>" for t, s, op in TOTALS],
+        *[
+            f"{kernel}<{k},{t},plus<{t}>,true>"
+            for kernel in ["group_in_warps", "group_by_atomics"]
+            for k in ["u8", "u32"]
+            for t in ["u32", "u64", *FLOATS]
+        ],
+    ]
 
 
 def reductions() -> list[str]:
@@ -71,10 +86,7 @@ def reductions() -> list[str]:
 
 
 def scans() -> list[str]:
-    return [
-        *[f"scan<{t},{s},plus<{s}>,{rows}>" for t, s in SUMS for rows in scan_rows(s)],
-        *[f"scan<{t},{s},any<{s},1>,{rows}>" for t, s in ANY for rows in scan_rows(s)],
-    ]
+    return [f"scan<{t},{s},{op},{rows}>" for t, s, op in TOTALS for rows in scan_rows(s)]
 
 
 def selections() -> list[str]:
@@ -96,19 +108,21 @@ def merges() -> list[str]:
     return [
         *[f"merge<{k},none,order<{k}>,15>" for k in WRAPPING],
         *[f"merge<{k},none,order<{k}>,23>" for k in WRAPPING if size(k) == 4],
-        *[f"sort_by_counting<{k},{v},order<{k}>>" for k in WRAPPING for v in VALUES],
+        *[f"sort_by_counting<{k},{v},order<{k}>>" for k in [*WRAPPING, "f16"] for v in VALUES],
+        *[f"top<{k},order<{k}>>" for k in WRAPPING],
     ]
 
 
 PARTS = {
     "maps": (["map", "histogram"], maps()),
     "folds": (["reduce"], folds()),
+    "grouped": (["segmented", "groups"], grouped()),
     "reductions": (["reduce"], reductions()),
     "scans": (["scan"], scans()),
     "selections": (["scan"], selections()),
     "keyed_scans": (["keyed"], by_key("scan_by_key", 4)),
     "keyed_reductions": (["keyed"], by_key("reduce_by_key", 2)),
-    "merges": (["merge"], merges()),
+    "merges": (["merge", "top"], merges()),
 }
 
 

@@ -39,6 +39,24 @@ const device_header weir_device_headers[] = {
     {"kernels/device/scan.cuh", (const char[]){
 #embed "device/scan.cuh" suffix(, 0)
     }},
+    {"kernels/device/bins.h", (const char[]){
+#embed "device/bins.h" suffix(, 0)
+    }},
+    {"kernels/device/groups.cuh", (const char[]){
+#embed "device/groups.cuh" suffix(, 0)
+    }},
+    {"kernels/device/histogram.cuh", (const char[]){
+#embed "device/histogram.cuh" suffix(, 0)
+    }},
+    {"kernels/device/inputs.cuh", (const char[]){
+#embed "device/inputs.cuh" suffix(, 0)
+    }},
+    {"kernels/device/segmented.cuh", (const char[]){
+#embed "device/segmented.cuh" suffix(, 0)
+    }},
+    {"kernels/device/top.cuh", (const char[]){
+#embed "device/top.cuh" suffix(, 0)
+    }},
     {},
 };
 // clang-format on

@@ -12,8 +12,8 @@
  * `a`, and so on. All are string literals, so that a name is known again by its pointers.
  *
  * `f` and `g` are the operators, or NULL. Users' own are "op0" and "op1", and their types
- * "op0::first", "op0::second" and "op0::result". A name with such an operator is compiled at first
- * use. Others are prebuilt.
+ * "op0::first", "op0::second" and "op0::result". A kernel that is not among the prebuilt ones is
+ * compiled at its first use.
  */
 typedef struct kernel_name {
     const char *pattern, *a, *b, *t, *f, *g, *n;
@@ -34,10 +34,18 @@ typedef struct found_kernel {
     const void *function;
     bool may_overlap; /**< It waits by itself for the kernel before it, as all do from Hopper on. */
     bool may_write;   /**< Its operators may write through pointers of their own, to any memory. */
+    unsigned blocks_at_once; /**< On one multiprocessor. */
 } found_kernel;
 
-weir_status weir_kernel_find(const kernel_name *name, kernel_operators operators, int device,
+weir_status weir_kernel_find(const kernel_name *name, const kernel_operators *operators, int device,
                              found_kernel *found);
+
+/** Puts the kernel into the disk cache, unless it is prebuilt. It needs no GPU. */
+weir_status weir_kernel_compile_ahead(const kernel_name *name, const kernel_operators *operators,
+                                      int architecture);
+
+/** Whether the operator may reach memory beside its own variables. */
+bool weir_kernel_has_pointers(weir_operator *definition);
 
 typedef struct kernel_grid {
     size_t blocks;

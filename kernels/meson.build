@@ -52,6 +52,7 @@ foreach part : [
   'keyed_scans',
   'selections',
   'scans',
+  'grouped',
   'folds',
   'reductions',
   'merges',

@@ -3,7 +3,7 @@
  *
  * CUB's device sort is a dozen launches, and has kernels for each key type and direction. Here a
  * range that the GPU can hold at once is one launch, a larger one is a launch a pass,
- * and a key's order is an argument.
+ * and a key's order is an argument. Both ways skip the bytes in which no two keys differ.
  */
 #include <cub/block/block_radix_rank.cuh>
 #include <cub/block/block_scan.cuh>
@@ -30,7 +30,8 @@ template <class K> struct digit_at {
     /* A key with the highest digit in this pass, to fill up the last tile. */
     WEIR_INLINE bits filler() const {
         if constexpr (is_float<K>) {
-            bits minus_infinity = bits_as<bits>(-static_cast<K>(INFINITY));
+            bits minus_infinity = is_short_float<K> ? keys.infinity | top_bit<bits>
+                                                    : bits_as<bits>(-static_cast<K>(INFINITY));
             return keys.flip ? (shift + 8 == 8 * sizeof(K)) * minus_infinity : ~bits{0};
         } else {
             return ~keys.flip;
@@ -86,6 +87,36 @@ template <class K, class V, unsigned block, unsigned items> struct radix_tile {
             }
         });
         __syncthreads();
+    }
+
+    /* A bit for each byte in which one of this thread's keys differs from `other`. */
+    WEIR_INLINE unsigned bytes_unlike(bits other) const {
+        unsigned first = (threadIdx.x / warp * warp * items) + lane();
+        bits wanted = digit.keys.key(bits_as<K>(other));
+        bits unlike = 0;
+#pragma unroll
+        for (unsigned j = 0; j < items; j++) {
+            unlike |= first + (j * warp) < count ? digit.keys.key(bits_as<K>(keys[j])) ^ wanted : 0;
+        }
+        unsigned bytes = 0;
+#pragma unroll
+        for (unsigned i = 0; i < sizeof(K); i++) {
+            bytes |= static_cast<unsigned>(static_cast<u8>(unlike >> (8 * i)) != 0) << i;
+        }
+        return bytes;
+    }
+
+    /* Moves the tile as it is. */
+    template <class T>
+    WEIR_INLINE void copy(T (&held)[items], const void *from, void *to, u64 start) {
+        unsigned first = (threadIdx.x / warp * warp * items) + lane();
+        fetch(held, static_cast<const T *>(from) + start, T{});
+#pragma unroll
+        for (unsigned j = 0; j < items; j++) {
+            if (first + (j * warp) < count) {
+                static_cast<T *>(to)[start + first + (j * warp)] = held[j];
+            }
+        }
     }
 
     template <class T> WEIR_INLINE void stage(T *to, const T (&from)[items], unsigned first) const {
@@ -194,9 +225,9 @@ template <unsigned block> WEIR_INLINE u32 place_among_all(const u16 *counts, uns
  * All passes, on the keys in out[]. A pass has two phases, which count digits and then move keys.
  *
  * If all blocks run together, each keeps its tile in registers between the two, and so the sort is
- * in place. Otherwise blocks take tiles from a queue, read each in both phases, and move the keys
- * to the scratch arrays at in[] and back. Keys of one byte then get their pass twice, to end at
- * home.
+ * in place. They then learn in the first phase which bytes differ. Otherwise blocks take tiles from
+ * a queue, read each in both phases, and move the keys to the scratch arrays at in[] and back. Keys
+ * of one byte then get their pass twice, to end at home.
  */
 template <class K, class V, unsigned block, unsigned items>
 __global__
@@ -206,9 +237,16 @@ __launch_bounds__(block) void sort_at_once(const __grid_constant__ short_argumen
     const auto &a = reinterpret_cast<const arguments &>(passed);
     constexpr unsigned phases = sizeof(K) == 1 ? 4 : 2 * sizeof(K);
     teamwork team(a.scratch, phases);
+    __shared__ u32 differing_here;
+    u32 *differing = static_cast<u32 *>(a.scratch) + (RADIX_TEAM_BYTES / 2 / sizeof(u32));
+    unsigned passes_left = (1U << sizeof(K)) - 1;
+    auto first_key = *static_cast<const typename tile::bits *>(a.out[0]);
+    if (threadIdx.x == 0) {
+        differing_here = 0;
+    }
 #pragma unroll 1
     while (team.phase < phases) {
-        unsigned pass = team.phase / 2;
+        unsigned pass = team.together ? __ffs(static_cast<int>(passes_left)) - 1 : team.phase / 2;
         bool from_home = team.together || pass % 2 == 0;
         bool to_home = team.together || pass % 2 == 1;
         auto side = [&](bool home, int i) { return home ? a.out[i] : const_cast<void *>(a.in[i]); };
@@ -223,13 +261,23 @@ __launch_bounds__(block) void sort_at_once(const __grid_constant__ short_argumen
         t.fetch_values(side(from_home, 1), start);
         t.rank(side(from_home, 0), start,
                [&](unsigned hits) { counts[(team.tile * digits) + threadIdx.x] = hits; });
+        bool learns = sizeof(K) > 1 && team.together && pass == 0;
+        if (learns) {
+            atomicOr(&differing_here, t.bytes_unlike(first_key));
+            __syncthreads();
+            if (threadIdx.x == 0) {
+                atomicOr(differing, differing_here);
+            }
+        }
         if (team.phase % 2 == 0 && !team.end_phase()) {
             continue;
         }
+        unsigned needed = learns ? *static_cast<volatile u32 *>(differing) : ~0U;
         t.scatter(
             side(to_home, 0), side(to_home, 1),
             [&] { return place_among_all<block>(counts, team.tile); }, [] {});
-        if (team.together && pass + 1 == sizeof(K)) {
+        passes_left &= needed & (passes_left - 1);
+        if (team.together && !passes_left) {
             break;
         }
         team.end_phase();
@@ -238,7 +286,7 @@ __launch_bounds__(block) void sort_at_once(const __grid_constant__ short_argumen
 }
 
 /* The scratch of a sort in passes: each pass's digit counts, then a status for each tile and digit.
- */
+ * `result` is a word with a bit for each byte in which keys differ. */
 
 template <class K> struct count_digits : part<word<sizeof(K)>, none, none> {
     using bits = word<sizeof(K)>;
@@ -268,15 +316,22 @@ template <class K> struct count_digits : part<word<sizeof(K)>, none, none> {
             local[i] = 0;
         }
         __syncthreads();
-        fold_range(count_digits{{}, order<K>(a), local}, a.in[0], nullptr, count_of(a), threadIdx.x,
-                   threads, blockIdx.x, gridDim.x);
+        fold_inputs<true>(a, count_digits{{}, order<K>(a), local}, count_of(a));
         __syncthreads();
-        for (unsigned bin = threadIdx.x; bin < sizeof(K) * digits; bin += threads) {
+        bits first_key = order<K>(a).key(*static_cast<const K *>(a.in[0]));
+        unsigned differing = 0;
+        for (unsigned pass = 0; pass < sizeof(K); pass++) {
+            unsigned bin = (pass * digits) + threadIdx.x;
             u64 hits = 0;
             for (unsigned i = 0; i < copies; i++) {
                 hits += local[(bin * copies) + ((i + bin) % copies)];
             }
             atomicAdd(static_cast<u64 *>(a.scratch) + bin, hits);
+            bool differs = hits && threadIdx.x != static_cast<u8>(first_key >> (8 * pass));
+            differing |= static_cast<unsigned>(__syncthreads_or(differs) != 0) << pass;
+        }
+        if (threadIdx.x == 0) {
+            atomicOr(static_cast<u32 *>(a.result), differing);
         }
     }
 };
@@ -311,7 +366,11 @@ constexpr unsigned pass_block = 384;
 template <class K, class V>
 constexpr unsigned pass_items = sizeof(K) < 8 && sizeof(V) < 8 ? 26 - (6 * is_array<V>) : 14;
 
-/* Pass numbers[0], from in[] to out[]. */
+/*
+ * Pass numbers[0]. The keys start in out[], and each pass that is not skipped moves them to in[] or
+ * back. If those passes are odd in number, one that is not needed copies, so that the keys end at
+ * home. Keys of one byte have no such pass, and always end in in[].
+ */
 template <class K, class V>
 __global__ __launch_bounds__(pass_block,
                              2) void sort_pass(const __grid_constant__ short_arguments passed) {
@@ -321,7 +380,21 @@ __global__ __launch_bounds__(pass_block,
     auto pass = static_cast<unsigned>(a.numbers[0]);
     u64 start = static_cast<u64>(blockIdx.x) * tile::size;
     tile t{shared, {order<K>(a), 8 * pass}, tile::share_of(count_of(a), start)};
-    if (t.count == 0) {
+    u32 differing = 1;
+    if constexpr (sizeof(K) > 1) { /* Every block waits for this word, so it should stay near. */
+        asm("ld.global.nc.L1::evict_last.u32 %0, [%1];" : "=r"(differing) : "l"(a.result));
+    }
+    u32 moving = sizeof(K) > 1 && __popc(differing) % 2 ? differing | (differing + 1) : differing;
+    if (t.count == 0 || !(moving >> pass & 1)) {
+        return;
+    }
+    bool from_home = __popc(moving & ((1U << pass) - 1)) % 2 == 0;
+    auto side = [&](bool home, int i) { return home ? a.out[i] : const_cast<void *>(a.in[i]); };
+    if (!(differing >> pass & 1)) {
+        t.copy(t.keys, side(from_home, 0), side(!from_home, 0), start);
+        if constexpr (is_array<V>) {
+            t.copy(t.values, side(from_home, 1), side(!from_home, 1), start);
+        }
         return;
     }
     const u64 *totals = static_cast<u64 *>(a.scratch) + (u64{pass} * digits);
@@ -329,7 +402,7 @@ __global__ __launch_bounds__(pass_block,
     volatile u64 &mine = status[u64{blockIdx.x} * digits];
     u64 state = (2 * pass) + 1;
     unsigned own = 0;
-    t.rank(a.in[0], start, [&](unsigned hits) {
+    t.rank(side(from_home, 0), start, [&](unsigned hits) {
         own = hits;
         if (blockIdx.x > 0) {
             mine = state << state_shift | hits;
@@ -346,7 +419,8 @@ __global__ __launch_bounds__(pass_block,
         }
         return place;
     };
-    t.scatter(a.out[0], a.out[1], find_place, [&] { t.fetch_values(a.in[1], start); });
+    t.scatter(side(!from_home, 0), side(!from_home, 1), find_place,
+              [&] { t.fetch_values(side(from_home, 1), start); });
 }
 
 template <class K, class V> radix_kernels kernels_for() {
@@ -363,7 +437,7 @@ template <class V> radix_kernels kernels_with(size_t key_size, bool floats) {
     case 1:
         return kernels_for<u8, V>();
     case 2:
-        return kernels_for<u16, V>();
+        return floats ? kernels_for<f16, V>() : kernels_for<u16, V>();
     case 4:
         return floats ? kernels_for<f32, V>() : kernels_for<u32, V>();
     default:

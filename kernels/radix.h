@@ -21,7 +21,10 @@ typedef struct radix_kernels {
      * and then 4 bytes a tile and digit. Small tiles first.
      */
     radix_kernel at_once[2];
-    /** These two share zeroed scratch: 8 bytes a digit, for each pass and then for each tile. */
+    /**
+     * These two share zeroed scratch: 8 bytes a digit, for each pass and then for each tile. They
+     * share a zeroed word at `result` too.
+     */
     radix_kernel count_digits, pass;
 } radix_kernels;
 

@@ -9,10 +9,10 @@
 /* Which header has the kernels whose names start so. */
 static const char *header_for(const char *name) {
     static const char *const headers[][2] = {
-        {"reduce_by_key", "keyed"}, {"scan_by_key", "keyed"}, {"map", "map"},
-        {"reduce", "reduce"},       {"segmented", "reduce"},  {"merge", "merge"},
-        {"sort", "merge"},          {"permute", "map"},       {"reverse", "map"},
-        {"histogram", "histogram"}, {"group", "groups"},      {"top", "top"}};
+        {"reduce_by_key", "keyed"}, {"scan_by_key", "keyed"},   {"map", "map"},
+        {"reduce", "reduce"},       {"segmented", "segmented"}, {"merge", "merge"},
+        {"sort", "merge"},          {"permute", "map"},         {"reverse", "map"},
+        {"histogram", "histogram"}, {"group", "groups"},        {"top", "top"}};
     for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
         if (strncmp(name, headers[i][0], strlen(headers[i][0])) == 0) {
             return headers[i][1];

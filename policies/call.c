@@ -82,6 +82,11 @@ weir_status weir_call_check_host(const void *ptr, const char *name) {
 }
 
 weir_status weir_call_scratch(call *c, size_t bytes, void **ptr) {
+    if (c->rehearses_for) {
+        alignas(16) static char never_used;
+        *ptr = bytes ? &never_used : NULL;
+        return WEIR_OK;
+    }
     TRY(weir_resource_or_default(&c->policy.resource));
     if (c->policy.resource->device != c->device &&
         !(c->policy.resource->flags & WEIR_HOST_VISIBLE)) {

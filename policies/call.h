@@ -7,13 +7,14 @@
 #include "policies/mailbox.h"
 #include "src/resource.h"
 
-enum { CALL_MOST_SCRATCH = 8 };
+enum { CALL_MOST_SCRATCH = 16 };
 
 typedef struct call {
     weir_policy policy;
     stream_identity identity;
     int device;
-    bool on_host; /**< The host back end runs it. */
+    int rehearses_for; /**< If not 0, the architecture that it only compiles kernels for. */
+    bool on_host;      /**< The host back end runs it. */
     bool waits;
     bool entered;
     bool queued;     /**< There is work to wait for. */

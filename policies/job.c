@@ -27,21 +27,40 @@ weir_status weir_require_indices(job_range range) {
     return WEIR_OK;
 }
 
-weir_status weir_require_totals(job_range totals, job_range in) {
-    uint32_t type = element_of(in).type;
-    bool widest = type != WEIR_OTHER && element_of(totals).type == (uint32_t)WEIR_WIDEST(type);
-    if (!widest && !same_element(element_of(totals), element_of(in))) {
-        return FAIL(WEIR_INVALID_ARGUMENT, "%s must have the type of %s, or the widest of its kind",
-                    totals.name, in.name);
+weir_status weir_require_places(job_range range, size_t highest) {
+    TRY(weir_require_indices(range));
+    weir_element e = element_of(range);
+    if (e.size == 4 && highest > (e.type == WEIR_INT32 ? INT32_MAX : UINT32_MAX)) {
+        return FAIL(WEIR_OVERFLOW, "places up to %zu need 64-bit integers", highest);
     }
     return WEIR_OK;
 }
 
-static weir_status check_range(call *c, job_range range, bool written) {
-    if (!range.name) {
+weir_status weir_require_holds(job_range out, job_range in) {
+    if (same_element(element_of(out), element_of(in))) {
         return WEIR_OK;
     }
-    weir_element e = element_of(range);
+    TRY(weir_check_element(element_of(out), out.name));
+    TRY(weir_check_element(element_of(in), in.name));
+    if (!WEIR_HOLDS(element_of(out).type, element_of(in).type)) {
+        return FAIL(WEIR_INVALID_ARGUMENT,
+                    "%s must have the type of %s, or one that holds all its values", out.name,
+                    in.name);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_require_an_output(const job *j) {
+    return j->out[0].name || j->out[1].name || j->result.name
+               ? WEIR_OK
+               : FAIL(WEIR_INVALID_ARGUMENT, "every output is NULL");
+}
+
+static weir_status check_range(call *c, job_range range, bool written) {
+    if (!range.name || range.computed) {
+        return WEIR_OK;
+    }
+    weir_element e = range.array.element;
     size_t bytes = 0;
     TRY(weir_check_element(e, range.name));
     TRY(weir_count_bytes(range.count, e.size, &bytes));
@@ -53,11 +72,12 @@ static weir_status check_range(call *c, job_range range, bool written) {
 static weir_status check_apart(job_range out, job_range other, bool may_be_same) {
     uintptr_t a = (uintptr_t)out.array.data;
     uintptr_t b = (uintptr_t)other.array.data;
-    if (!out.name || !other.name || !out.count || !other.count ||
-        (may_be_same && a == b && element_of(out).size == element_of(other).size)) {
+    size_t other_size = other.array.element.size;
+    if (!out.name || !other.name || other.computed || !out.count || !other.count ||
+        (may_be_same && a == b && element_of(out).size == other_size)) {
         return WEIR_OK;
     }
-    if (b - a < out.count * element_of(out).size || a - b < other.count * element_of(other).size) {
+    if (b - a < out.count * element_of(out).size || a - b < other.count * other_size) {
         return FAIL(WEIR_INVALID_ARGUMENT, "%s, %p, and %s, %p, overlap", out.name, out.array.data,
                     other.name, other.array.data);
     }
@@ -90,7 +110,8 @@ static weir_status check_arrays(job *j) {
                  : WEIR_OK;
 }
 
-static weir_status run_on_host(job *j, job_step *step, bool result_on_host) {
+static weir_status run_on_host(job *j, job_step *step, job_step *on_device, bool result_on_host) {
+    TRY(weir_job_rehearse(j, on_device));
     if (j->a.bound) {
         j->count = min_of(j->count, *j->call.policy.bound);
     }
@@ -104,7 +125,7 @@ static weir_status run_on_host(job *j, job_step *step, bool result_on_host) {
 static weir_status run_on_device(job *j, job_step *step, bool result_on_host) {
     j->a.count = j->count;
     j->a.flags |= j->call.writes_far ? KERNEL_SYSTEM_FENCE : 0;
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < KERNEL_OPERATORS; i++) {
         if (j->ops[i] && j->ops[i]->definition) {
             memcpy(j->a.states[i], j->ops[i]->state, sizeof j->a.states[i]);
         }
@@ -123,7 +144,7 @@ weir_status weir_job_run(job *j, weir_policy policy, job_step *on_host, job_step
     TRY(weir_call_begin(&j->call, policy, result_on_host));
     weir_status status = check_arrays(j);
     if (status == WEIR_OK && (j->count || j->result.name || j->runs_when_empty)) {
-        status = j->call.on_host ? run_on_host(j, on_host, result_on_host)
+        status = j->call.on_host ? run_on_host(j, on_host, on_device, result_on_host)
                                  : run_on_device(j, on_device, result_on_host);
     }
     return weir_call_end(&j->call, status, (void *)j->result.array.data);

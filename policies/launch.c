@@ -27,6 +27,10 @@ static bool is_sanitized(int device) {
     return answer == YES;
 }
 
+weir_status weir_job_clear(job *j, void *ptr, size_t bytes) {
+    return j->call.rehearses_for ? WEIR_OK : weir_kernel_clear(ptr, bytes, j->call.policy.stream);
+}
+
 weir_status weir_job_slots(job *j, size_t blocks, size_t value_size) {
     if (blocks == 1) {
         return WEIR_OK;
@@ -36,7 +40,7 @@ weir_status weir_job_slots(job *j, size_t blocks, size_t value_size) {
     j->a.stamp = next_stamp();
     /* A graph has the same stamp at each launch, and a sanitizer objects to reading first. */
     bool clears = j->call.identity.mode == STREAM_CAPTURING || is_sanitized(j->call.device);
-    return clears ? weir_kernel_clear(j->a.scratch, bytes, j->call.policy.stream) : WEIR_OK;
+    return clears ? weir_job_clear(j, j->a.scratch, bytes) : WEIR_OK;
 }
 
 size_t weir_job_resident_blocks(const job *j, size_t count, size_t tile) {
@@ -48,6 +52,9 @@ size_t weir_job_resident_blocks(const job *j, size_t count, size_t tile) {
 weir_status weir_job_launch_function(job *j, const void *function, kernel_grid grid,
                                      launch_turn turn) {
     call *c = &j->call;
+    if (c->rehearses_for) {
+        return WEIR_OK;
+    }
     bool posts_result = c->lease.result_bytes > 0;
     bool only_result =
         turn == LAUNCH_ONLY_FOR_RESULT && posts_result && !(j->a.flags & KERNEL_SYSTEM_FENCE);
@@ -70,15 +77,34 @@ weir_status weir_job_launch_function(job *j, const void *function, kernel_grid g
     return WEIR_OK;
 }
 
-weir_status weir_job_launch(job *j, const kernel_name *name, size_t blocks, launch_turn turn) {
-    kernel_operators operators = {};
-    for (int i = 0; i < 2 && (name->f || name->g); i++) {
-        operators.at[i] = j->ops[i] ? j->ops[i]->definition : NULL;
+static weir_status find(job *j, const kernel_name *name, found_kernel *found) {
+    kernel_operators operators = {.inputs = {j->readers[0], j->readers[1]}};
+    for (int i = 0; i < KERNEL_OPERATORS; i++) {
+        bool is_used = i < 2 ? name->f || name->g : j->readers[i - 2].from != NULL;
+        operators.at[i] = is_used && j->ops[i] ? j->ops[i]->definition : NULL;
     }
-    found_kernel found;
+    if (j->call.rehearses_for) {
+        *found = (found_kernel){.blocks_at_once = BLOCKS_PER_MULTIPROCESSOR};
+        return weir_kernel_compile_ahead(name, &operators, j->call.rehearses_for);
+    }
     weir_status status = WEIR_OK;
-    WITH_RECLAIM(status, j->call.device, weir_kernel_find(name, operators, j->call.device, &found));
-    TRY(status);
+    WITH_RECLAIM(status, j->call.device, weir_kernel_find(name, &operators, j->call.device, found));
+    return status;
+}
+
+weir_status weir_job_limit_to_resident(job *j, const kernel_name *name, size_t *blocks) {
+    size_t multiprocessors = (size_t)weir_driver_facts[j->call.device].multiprocessors;
+    if (*blocks > multiprocessors) {
+        found_kernel found;
+        TRY(find(j, name, &found));
+        *blocks = min_of(*blocks, multiprocessors * max_of(found.blocks_at_once, 1));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_job_launch(job *j, const kernel_name *name, size_t blocks, launch_turn turn) {
+    found_kernel found;
+    TRY(find(j, name, &found));
     j->a.flags |= found.may_write ? KERNEL_SYSTEM_FENCE : 0;
     /* A waiting call's first launch has, as a rule, nothing before it. */
     bool overlaps = found.may_overlap && j->call.identity.mode == STREAM_PLAIN &&

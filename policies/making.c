@@ -1,5 +1,6 @@
 /* sequence, fill, and the transforms. */
 #include "policies/host/host.h"
+#include "policies/inputs.h"
 #include "policies/operators.h"
 
 static size_t map_blocks(size_t count, size_t rows, size_t widest) {
@@ -18,7 +19,7 @@ static weir_status sequence(job *j) {
 
 weir_status weir_sequence_tagged(weir_policy policy, weir_array out, size_t count,
                                  weir_scalar start, weir_scalar step) {
-    job j = {.out = {{out, count, "the output"}}, .count = count};
+    job j = {.out = {range_of(out, count, "the output")}, .count = count};
     TRY(weir_require_numbers(j.out[0]));
     TRY(weir_scalar_store(start, out.element, "the start", &j.a.value[0]));
     TRY(weir_scalar_store(
@@ -75,19 +76,36 @@ static weir_status fill(job *j) {
 
 weir_status weir_fill_tagged(weir_policy policy, weir_array out, size_t count, const void *value) {
     REQUIRE_ARGUMENT(value, "the value");
-    job j = {.in = {{.array.data = value}}, .out = {{out, count, "the output"}}, .count = count};
+    job j = {
+        .in = {{.array.data = value}}, .out = {range_of(out, count, "the output")}, .count = count};
     return weir_job_run(&j, policy, weir_host_fill, fill);
+}
+
+weir_status weir_job_map(job *j, kernel_name name, size_t widest, launch_turn turn) {
+    enum { MOST_BLOCKS_AT_ONCE = 8 };
+    size_t rows = widest > 32 ? 1 : j->in[1].name ? 2 : 4;
+    size_t blocks = map_blocks(j->count, rows, widest);
+    name.pattern = "map<$t,$a,$b,$f,$n>";
+    if (widest == 0 || weir_goes_singly(j)) {
+        /* A thread gets several elements only once the card is full. */
+        size_t full =
+            (size_t)weir_driver_facts[j->call.device].multiprocessors * MOST_BLOCKS_AT_ONCE;
+        name.pattern = "map_singly<$t,$a,$b,$f,$n>";
+        blocks = max_of(blocks_for(j->count, KERNEL_THREADS * rows),
+                        min_of(blocks_for(j->count, KERNEL_THREADS), full));
+    }
+    name.n = weir_spell_number(rows);
+    return weir_job_launch(j, &name, blocks, turn);
 }
 
 static weir_status transform(job *j) {
     weir_element x = element_of(j->in[0]);
     weir_element y = element_of(j->in[1]);
     weir_element out = element_of(j->out[0]);
-    size_t widest = max_of(max_of(x.size, y.size), out.size);
-    size_t rows = y.size ? 2 : 4;
-    kernel_name name = {
-        "map<$t,$a,$b,$f,$n>", x.size ? weir_spell_type(j, x, "op0::first") : "counting",
-        weir_spell_type(j, y, "op0::second"), weir_spell_type(j, out, "op0::result"), .f = "op0"};
+    kernel_name name = {.a = x.size ? weir_spell_type(j, x, "op0::first") : "counting",
+                        .b = weir_spell_type(j, y, "op0::second"),
+                        .t = weir_spell_type(j, out, "op0::result"),
+                        .f = "op0"};
     if (!is_custom(j)) {
         static const char *const operations[] = {"plus<$t>", "minus<$t>", "multiplies<$t>",
                                                  "min<$t>", "max<$t>"};
@@ -95,14 +113,8 @@ static weir_status transform(job *j) {
         if (j->a.operators[TESTS] < KERNEL_MIN) {
             name.a = name.b = name.t = weir_spell_signless(out);
         }
-    } else if (widest == 0) {
-        name.pattern = "map<$t,$a,$b,$f,$n,false>";
-        widest = 16;
-    } else if (widest > 32) {
-        rows = 1;
     }
-    name.n = weir_spell_number(rows);
-    return weir_job_launch(j, &name, map_blocks(j->count, rows, widest), LAUNCH_LAST);
+    return weir_job_map(j, name, max_of(max_of(x.size, y.size), out.size), LAUNCH_LAST);
 }
 
 weir_status weir_transform_tagged(weir_policy policy, weir_array a, weir_array b, size_t count,
@@ -111,11 +123,12 @@ weir_status weir_transform_tagged(weir_policy policy, weir_array a, weir_array b
              .out = {if_present(out, count, "the output")},
              .in_place = MAY_BE(0, 0) | MAY_BE(0, 1),
              .count = count};
-    TRY(weir_use_transform(&j, &op, a.element.size ? a.element : SIZE_ELEMENT, b.element,
-                           out.element));
-    if (!op.definition) {
-        TRY(weir_require_same((job_range){out, 0, "the output"},
-                              (job_range){a, 0, "the inputs of a built-in transform"}));
+    TRY(weir_use_inputs(&j));
+    if (!op.definition && j.in[0].name && j.in[1].name) {
+        TRY(weir_widen(&j, 0, j.out[0]));
+        TRY(weir_widen(&j, 1, j.out[0]));
     }
+    TRY(weir_use_transform(&j, &op, j.in[0].name ? element_of(j.in[0]) : SIZE_ELEMENT,
+                           element_of(j.in[1]), out.element));
     return weir_job_run(&j, policy, weir_host_transform, transform);
 }

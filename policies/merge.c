@@ -1,5 +1,6 @@
 /* merge, the binary searches, and the merge sort. */
 #include "policies/host/host.h"
+#include "policies/inputs.h"
 #include "policies/operators.h"
 #include "policies/sort.h"
 
@@ -57,7 +58,7 @@ static weir_status merge(job *j) {
     /* Larger tiles measure faster for keys of this size only. */
     bool is_long = key.size == 4 && j->count + j->in[1].count > LONG_MERGE;
     size_t items = is_long ? 23 : merge_items(key.size);
-    size_t blocks = blocks_for(j->out[0].count, KERNEL_THREADS * items);
+    size_t blocks = blocks_for(j->count + j->in[1].count, KERNEL_THREADS * items);
     kernel_name name = name_for(j, "merge<$a,$b,$f,$n>", key, 0, items);
     j->a.numbers[1] = j->in[1].count;
     TRY(prepare_merge(j, blocks));
@@ -66,13 +67,16 @@ static weir_status merge(job *j) {
 
 weir_status weir_merge_tagged(weir_policy policy, weir_array a, size_t a_count, weir_array b,
                               size_t b_count, weir_array out, weir_op order) {
-    job j = {.in = {{a, a_count, "the first input"}, {b, b_count, "the second input"}},
-             .out = {{out, a_count + b_count, "the output"}},
-             .count = a_count,
-             .runs_when_empty = b_count > 0};
+    job j = {
+        .in = {range_of(a, a_count, "the first input"), range_of(b, b_count, "the second input")},
+        .out = {range_of(out, a_count + b_count, "the output")},
+        .count = a_count,
+        .runs_when_empty = b_count > 0};
+    TRY(weir_use_inputs(&j));
     TRY(weir_require_same(j.in[1], j.in[0]));
-    TRY(weir_require_same(j.out[0], j.in[0]));
-    TRY(weir_use_order(&j, &order, a.element));
+    TRY(weir_widen(&j, 0, j.out[0]));
+    TRY(weir_widen(&j, 1, j.out[0]));
+    TRY(weir_use_order(&j, &order, out.element));
     return weir_job_run(&j, policy, weir_host_merge, merge);
 }
 
@@ -101,7 +105,7 @@ weir_status weir_merge_sort(job *j, const sort_arrays *s, launch_turn turn) {
 }
 
 static weir_status search(job *j) {
-    kernel_name name = name_for(j, "map<$b,$a,none,search<$a,$f>,1,false>", element_of(j->in[0]),
+    kernel_name name = name_for(j, "map_singly<$b,$a,none,search<$a,$f>,1>", element_of(j->in[0]),
                                 element_of(j->out[0]).size, 1);
     j->a.numbers[0] = j->in[1].count;
     return weir_job_launch(j, &name, blocks_for(j->count, KERNEL_THREADS), LAUNCH_LAST);
@@ -109,31 +113,28 @@ static weir_status search(job *j) {
 
 static weir_status run_search(weir_policy policy, job_range sorted, weir_array values, size_t count,
                               weir_array out, const weir_op *order, unsigned form) {
-    job j = {.in = {{values, count, "the value array"}, sorted},
-             .out = {{out, count, "the output"}},
+    job j = {.in = {range_of(values, count, "the value array"), sorted},
+             .out = {range_of(out, count, "the output")},
              .in_place = MAY_BE(0, 0),
              .count = count,
              .a.flags = form};
-    TRY(weir_require_same(j.in[0], sorted));
-    TRY(weir_require_indices(j.out[0]));
-    if (out.element.size == 4 &&
-        sorted.count > (out.element.type == WEIR_INT32 ? INT32_MAX : UINT32_MAX)) {
-        return FAIL(WEIR_OVERFLOW, "places among %zu elements need 64-bit integers", sorted.count);
-    }
-    TRY(weir_use_order(&j, order, values.element));
+    TRY(weir_use_inputs(&j));
+    TRY(weir_require_same(j.in[0], j.in[1]));
+    TRY(weir_require_places(j.out[0], sorted.count));
+    TRY(weir_use_order(&j, order, element_of(j.in[0])));
     return weir_job_run(&j, policy, weir_host_search, search);
 }
 
 weir_status weir_lower_bound_tagged(weir_policy policy, weir_array sorted, size_t sorted_count,
                                     weir_array values, size_t count, weir_array out,
                                     weir_op order) {
-    return run_search(policy, (job_range){sorted, sorted_count, "the sorted range"}, values, count,
+    return run_search(policy, range_of(sorted, sorted_count, "the sorted range"), values, count,
                       out, &order, 0);
 }
 
 weir_status weir_upper_bound_tagged(weir_policy policy, weir_array sorted, size_t sorted_count,
                                     weir_array values, size_t count, weir_array out,
                                     weir_op order) {
-    return run_search(policy, (job_range){sorted, sorted_count, "the sorted range"}, values, count,
+    return run_search(policy, range_of(sorted, sorted_count, "the sorted range"), values, count,
                       out, &order, KERNEL_OTHER_FORM);
 }

@@ -1,5 +1,6 @@
 /* copy, gather, scatter and reverse. They move words, so they take any element. */
 #include "policies/host/host.h"
+#include "policies/inputs.h"
 #include "policies/operators.h"
 
 size_t weir_word_size(size_t element_size, const void *one, const void *other) {
@@ -10,9 +11,11 @@ size_t weir_word_size(size_t element_size, const void *one, const void *other) {
 /* `index` is a type of index, or "counting" to copy, or "none" to reverse. */
 static weir_status permute(job *j, size_t elements, size_t element_size, const char *index,
                            launch_turn turn) {
-    size_t word = weir_word_size(element_size, j->a.in[0], j->a.out[0]);
+    bool whole = j->readers[0].from;
+    size_t word = whole ? element_size : weir_word_size(element_size, j->a.in[0], j->a.out[0]);
     j->a.numbers[0] = element_size / word;
-    kernel_name name = {"permute<$t,$b>", .t = weir_spell_word(word), .b = index};
+    kernel_name name = {"permute<$t,$b>", .t = whole ? weir_spell_moved(j) : weir_spell_word(word),
+                        .b = index};
     return weir_job_launch(
         j, &name,
         blocks_for(elements * j->a.numbers[0], (size_t)KERNEL_THREADS * KERNEL_PERMUTE_ROWS), turn);
@@ -46,6 +49,10 @@ weir_status weir_job_gather(job *j, const void *in, weir_array indices, void *ou
 }
 
 static weir_status copy(job *j) {
+    if (!is_plain(j->in[0])) {
+        kernel_name name = {.a = "$t", .b = "none", .t = weir_spell_moved(j), .f = "identity"};
+        return weir_job_map(j, name, element_of(j->in[0]).size, LAUNCH_LAST);
+    }
     return weir_job_copy(j, j->a.in[0], j->a.out[0], element_of(j->in[0]).size, LAUNCH_LAST);
 }
 
@@ -68,14 +75,15 @@ static weir_status copy_by_engine(weir_policy policy, const void *in, size_t byt
 }
 
 weir_status weir_copy_tagged(weir_policy policy, weir_array in, size_t count, weir_array out) {
-    job j = {.in = {{in, count, "the input"}},
-             .out = {{out, count, "the output"}},
+    job j = {.in = {range_of(in, count, "the input")},
+             .out = {range_of(out, count, "the output")},
              .in_place = MAY_BE(0, 0),
              .count = count};
     size_t bytes = 0;
-    TRY(weir_require_same(j.out[0], j.in[0]));
-    TRY(weir_count_bytes(count, in.element.size, &bytes));
-    if (bytes && in.data && out.data && in.data != out.data && !policy.bound) {
+    TRY(weir_use_inputs(&j));
+    TRY(weir_widen(&j, 0, j.out[0]));
+    TRY(weir_count_bytes(count, out.element.size, &bytes));
+    if (is_plain(j.in[0]) && bytes && in.data && out.data && in.data != out.data && !policy.bound) {
         memory_place from;
         memory_place to;
         TRY(weir_driver_start());
@@ -99,30 +107,31 @@ static weir_status gather_or_scatter(job *j) {
 
 static weir_status run_indexed(weir_policy policy, job_range in, weir_array indices, size_t count,
                                job_range out, unsigned form) {
-    job j = {.in = {in, {indices, count, "the index array"}},
+    job j = {.in = {in, range_of(indices, count, "the index array")},
              .out = {out},
              .count = count,
              .a.flags = form};
-    TRY(weir_require_same(out, in));
+    TRY(weir_use_inputs(&j));
+    TRY(weir_widen(&j, 0, out));
     TRY(weir_require_indices(j.in[1]));
     return weir_job_run(&j, policy, weir_host_gather_or_scatter, gather_or_scatter);
 }
 
 weir_status weir_gather_tagged(weir_policy policy, weir_array in, weir_array indices, size_t count,
                                weir_array out) {
-    return run_indexed(policy, (job_range){in, count > 0, "the input"}, indices, count,
-                       (job_range){out, count, "the output"}, 0);
+    return run_indexed(policy, range_of(in, count > 0, "the input"), indices, count,
+                       range_of(out, count, "the output"), 0);
 }
 
 weir_status weir_scatter_tagged(weir_policy policy, weir_array in, weir_array indices, size_t count,
                                 weir_array out) {
-    return run_indexed(policy, (job_range){in, count, "the input"}, indices, count,
-                       (job_range){out, count > 0, "the output"}, KERNEL_OTHER_FORM);
+    return run_indexed(policy, range_of(in, count, "the input"), indices, count,
+                       range_of(out, count > 0, "the output"), KERNEL_OTHER_FORM);
 }
 
 static weir_status reverse(job *j) {
     size_t size = element_of(j->in[0]).size;
-    if (weir_word_size(size, j->a.in[0], j->a.out[0]) != size) {
+    if (!is_plain(j->in[0]) || weir_word_size(size, j->a.in[0], j->a.out[0]) != size) {
         return permute(j, divide_up(j->count, 2), size, "none", LAUNCH_LAST);
     }
     size_t covered = j->a.in[0] == j->a.out[0] ? j->count / 2 : j->count;
@@ -131,10 +140,11 @@ static weir_status reverse(job *j) {
 }
 
 weir_status weir_reverse_tagged(weir_policy policy, weir_array in, size_t count, weir_array out) {
-    job j = {.in = {{in, count, "the input"}},
-             .out = {{out, count, "the output"}},
+    job j = {.in = {range_of(in, count, "the input")},
+             .out = {range_of(out, count, "the output")},
              .in_place = MAY_BE(0, 0),
              .count = count};
-    TRY(weir_require_same(j.out[0], j.in[0]));
+    TRY(weir_use_inputs(&j));
+    TRY(weir_widen(&j, 0, j.out[0]));
     return weir_job_run(&j, policy, weir_host_reverse, reverse);
 }

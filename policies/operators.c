@@ -49,10 +49,26 @@ static weir_status check_definition(const weir_operator *op, const role *r) {
                          "the result");
 }
 
+/* An integer that a parameter cannot hold wraps around. Read as a float, it would not. */
+static weir_status check_widened(const job *j, const weir_operator *op) {
+    weir_type stored = j->in[0].array.element.type;
+    weir_type parameter = op->parameter_elements[0].type;
+    if (j->in[0].as.type >= WEIR_FLOAT && stored < WEIR_FLOAT && parameter > WEIR_BOOL &&
+        parameter < WEIR_FLOAT && !WEIR_HOLDS(parameter, stored)) {
+        return FAIL(WEIR_INVALID_ARGUMENT,
+                    "with an output of floats, the parameter of the operator %s must hold every "
+                    "value of %s",
+                    op->name, j->in[0].name);
+    }
+    return WEIR_OK;
+}
+
 static weir_status use(job *j, const weir_op *op, role r) {
     j->ops[r.place] = op;
     if (op->definition) {
-        return check_definition(op->definition, &r);
+        TRY(check_definition(op->definition, &r));
+        return r.place == TESTS && r.x.type == j->in[0].as.type ? check_widened(j, op->definition)
+                                                                : WEIR_OK;
     }
     if (op->builtin > WEIR_BUILTIN_DESCENDING || !(r.builtins >> op->builtin & 1)) {
         return FAIL(WEIR_INVALID_ARGUMENT, "%s must be %sone from WEIR_OP()", r.name, r.choices);
@@ -78,6 +94,7 @@ static weir_status use(job *j, const weir_op *op, role r) {
     }
     bool orders = op->builtin >= WEIR_BUILTIN_ASCENDING;
     j->a.flags |= WEIR_WIDEST(r.x.type) == WEIR_DOUBLE ? KERNEL_FLOAT_KEYS : 0;
+    j->a.flags |= r.x.type == WEIR_BFLOAT16 ? KERNEL_BFLOAT_KEYS : 0;
     j->a.flags |= orders && WEIR_WIDEST(r.x.type) == WEIR_INT64 ? KERNEL_SIGNED_KEYS : 0;
     j->a.flags |= op->builtin == WEIR_BUILTIN_DESCENDING ? KERNEL_DESCENDING : 0;
     return WEIR_OK;
@@ -116,8 +133,24 @@ weir_status weir_use_combiner(job *j, const weir_op *op, weir_element total) {
                       "WEIR_PLUS, WEIR_MULTIPLIES, WEIR_MIN, WEIR_MAX or ", total, total, total});
 }
 
+weir_status weir_use_generator(job *j, const weir_op *op, int input) {
+    const char *name = j->in[input].name;
+    TRY(use(j, op,
+            (role){FIRST_INPUT + input, name, 0, "a pointer, or an operator of the index: ",
+                   SIZE_ELEMENT, NO_ELEMENT, NO_ELEMENT}));
+    if (op->definition->result_element.size == 0) {
+        return FAIL(WEIR_INVALID_ARGUMENT, "the operator %s returns nothing, so it cannot be %s",
+                    op->definition->name, name);
+    }
+    return WEIR_OK;
+}
+
 static const char *const number_names[] = {NULL,  "bool", "u8",  "u16", "u32", "u64", "i8",
                                            "i16", "i32",  "i64", "f32", "f64", "f16", "bf16"};
+
+const char *weir_spell_exactly(weir_type type) {
+    return number_names[type];
+}
 
 const char *weir_spell_type(const job *j, weir_element e, const char *if_struct) {
     if (e.type == WEIR_OTHER) {
@@ -149,7 +182,10 @@ const char *weir_spell_tested(const job *j, weir_element e) {
 }
 
 const char *weir_spell_ordered(const job *j, weir_element e) {
-    return j->ops[TESTS]->definition ? weir_spell_type(j, e, "op0::first") : weir_spell_signless(e);
+    if (j->ops[TESTS]->definition) {
+        return weir_spell_type(j, e, "op0::first");
+    }
+    return e.type == WEIR_BFLOAT16 ? "f16" : weir_spell_signless(e); /* A flag says which. */
 }
 
 void weir_spell_combiner(const job *j, weir_element in, weir_element total, kernel_name *name) {
@@ -157,7 +193,7 @@ void weir_spell_combiner(const job *j, weir_element in, weir_element total, kern
     name->t = weir_spell_type(j, total, "op1::result");
     if (j->ops[COMBINES]->definition) {
         name->g = "op1";
-    } else if (is_custom(j)) {
+    } else if (is_custom(j) || j->readers[0].from || j->readers[1].from) {
         static const char *const fixed[] = {"plus<$t>", NULL, "multiplies<$t>", "min<$t>",
                                             "max<$t>"};
         name->g = fixed[j->a.operators[COMBINES]];
@@ -165,8 +201,7 @@ void weir_spell_combiner(const job *j, weir_element in, weir_element total, kern
         name->g = "any<$t,1>";
     } else {
         name->g = "plus<$t>";
-        if (in.size == total.size) {
-            name->a = name->t = weir_spell_signless(total);
-        }
+        name->t = weir_spell_signless(total);
+        name->a = in.size == total.size ? name->t : name->a;
     }
 }

@@ -4,8 +4,9 @@
 
 #include "policies/job.h"
 
-/* A job has two places for operators: TESTS for transforms, predicates and orders, and COMBINES. */
-enum { TESTS = 0, COMBINES = 1 };
+/* A job's places for operators: TESTS for transforms, predicates and orders, COMBINES, and one for
+ * each computed input. */
+enum { TESTS = 0, COMBINES = 1, FIRST_INPUT = 2 };
 
 #define NO_ELEMENT ((weir_element){0, WEIR_OTHER})
 
@@ -17,7 +18,11 @@ weir_status weir_use_predicate(job *j, const weir_op *op, weir_element x);
 weir_status weir_use_equality(job *j, const weir_op *op, weir_element x, weir_element y);
 weir_status weir_use_order(job *j, const weir_op *op, weir_element x);
 weir_status weir_use_combiner(job *j, const weir_op *op, weir_element total);
+/** For a computed input. */
+weir_status weir_use_generator(job *j, const weir_op *op, int input);
 
+/** A number's own type. */
+const char *weir_spell_exactly(weir_type type);
 /** The element's own type. `if_struct` is how an operator names it. */
 const char *weir_spell_type(const job *j, weir_element e, const char *if_struct);
 /** The unsigned type of this size. */

@@ -17,19 +17,20 @@ static weir_status sort_in_passes(job *j, const sort_arrays *s, const radix_kern
                                   launch_turn turn) {
     size_t passes = s->key.size;
     size_t tiles = blocks_for(j->count, kernels->pass.tile);
-    size_t bytes = (passes + tiles) * RADIX_DIGITS * sizeof(uint64_t);
+    size_t words = ((passes + tiles) * RADIX_DIGITS) + 1;
     void *sides[2][2] = {{s->keys, s->values}};
     TRY(weir_sort_other_side(j, s, sides[1]));
-    TRY(weir_call_scratch(&j->call, bytes, &j->a.scratch));
-    TRY(weir_kernel_clear(j->a.scratch, bytes, j->call.policy.stream));
+    TRY(weir_call_scratch(&j->call, words * sizeof(uint64_t), &j->a.scratch));
+    TRY(weir_job_clear(j, j->a.scratch, words * sizeof(uint64_t)));
+    j->a.result = (uint64_t *)j->a.scratch + words - 1;
     j->a.in[0] = s->keys;
     TRY(weir_job_launch_function(
         j, kernels->count_digits.function,
         (kernel_grid){weir_job_resident_blocks(j, j->count, (size_t)4 * kernels->count_digits.tile),
                       .threads = kernels->count_digits.threads},
         LAUNCH_EARLY));
+    sort_aim(j, sides[1], sides[0]);
     for (size_t pass = 0; pass < passes; pass++) {
-        sort_aim(j, sides[pass % 2], sides[1 - (pass % 2)]);
         j->a.numbers[0] = pass;
         TRY(weir_job_launch_function(j, kernels->pass.function,
                                      (kernel_grid){tiles, .threads = kernels->pass.threads},
@@ -57,7 +58,7 @@ static weir_status sort_by_counting(job *j, const sort_arrays *s, size_t blocks,
     return weir_job_launch(j, &name, blocks, turn);
 }
 
-static weir_status sort_words(job *j, const sort_arrays *s, launch_turn turn) {
+weir_status weir_sort_words(job *j, const sort_arrays *s, launch_turn turn) {
     if (is_custom(j)) {
         return weir_merge_sort(j, s, turn);
     }
@@ -80,7 +81,7 @@ static weir_status sort_words(job *j, const sort_arrays *s, launch_turn turn) {
     TRY(aim_in_place(j, s));
     TRY(weir_call_scratch(
         &j->call, RADIX_TEAM_BYTES + (2 * tiles * RADIX_DIGITS * sizeof(uint16_t)), &j->a.scratch));
-    TRY(weir_kernel_clear(j->a.scratch, RADIX_TEAM_BYTES, j->call.policy.stream));
+    TRY(weir_job_clear(j, j->a.scratch, RADIX_TEAM_BYTES));
     return weir_job_launch_function(j, at_once.function,
                                     (kernel_grid){tiles, .threads = at_once.threads}, turn);
 }
@@ -95,7 +96,7 @@ static weir_status sort_by_index(job *j, sort_arrays s, size_t value_size) {
     j->a.out[0] = s.values;
     j->a.value[1] = 1;
     TRY(weir_job_sequence(j, (weir_element){(uint32_t)s.value_size, WEIR_OTHER}, LAUNCH_EARLY));
-    TRY(sort_words(j, &s, LAUNCH_EARLY));
+    TRY(weir_sort_words(j, &s, LAUNCH_EARLY));
     TRY(weir_job_gather(j, values, weir_array_of(s.values, s.value_size, WEIR_OTHER), gathered,
                         value_size, LAUNCH_EARLY));
     return weir_job_copy(j, gathered, values, value_size, LAUNCH_LAST);
@@ -106,12 +107,13 @@ static weir_status sort(job *j) {
     sort_arrays s = {j->a.out[0], j->a.out[1], element_of(j->out[0]), value_size};
     bool whole = value_size == 0 ||
                  (value_size <= 8 && weir_word_size(value_size, s.values, NULL) == value_size);
-    return whole ? sort_words(j, &s, LAUNCH_LAST) : sort_by_index(j, s, value_size);
+    return whole ? weir_sort_words(j, &s, LAUNCH_LAST) : sort_by_index(j, s, value_size);
 }
 
 weir_status weir_sort_tagged(weir_policy policy, weir_array keys, weir_array values, size_t count,
                              weir_op order) {
-    job j = {.out = {{keys, count, "the key array"}, if_present(values, count, "the value array")},
+    job j = {.out = {range_of(keys, count, "the key array"),
+                     if_present(values, count, "the value array")},
              .count = count};
     TRY(weir_use_order(&j, &order, keys.element));
     return weir_job_run(&j, policy, weir_host_sort, sort);

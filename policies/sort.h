@@ -20,6 +20,9 @@ static inline void sort_aim(job *j, void *const from[2], void *const to[2]) {
     }
 }
 
+/** Sorts the job's count of them, by the job's order. */
+weir_status weir_sort_words(job *j, const sort_arrays *s, launch_turn turn);
+
 weir_status weir_merge_sort(job *j, const sort_arrays *s, launch_turn turn);
 
 #endif

@@ -23,8 +23,9 @@ typedef enum weir_type {
     WEIR_INT64 = 9,
     WEIR_FLOAT = 10,
     WEIR_DOUBLE = 11,
-    WEIR_HALF = 12,    /**< `_Float16` */
-    WEIR_BFLOAT16 = 13 /**< `__bf16` */
+    WEIR_HALF = 12,     /**< `_Float16` */
+    WEIR_BFLOAT16 = 13, /**< `__bf16` */
+    WEIR_COMPUTED = 64  /**< No element: see weir_computed(). */
 } weir_type;
 
 typedef struct weir_element {
@@ -271,7 +272,7 @@ template <bool holds> constexpr void require() {
 #define WEIR_IS_NUMBER_(p) (WEIR_TYPE_OF(p) != WEIR_OTHER)
 #define WEIR_REQUIRE_NUMBER_(p)                  \
     WEIR_REQUIRE_(WEIR_TYPE_OF(p) != WEIR_OTHER, \
-                  "the elements must be integers, bool, float or double")
+                  "the elements must be integers, bool or floating-point")
 #define WEIR_REQUIRE_WRITABLE_(p) WEIR_REQUIRE_(!WEIR_IS_CONST_(p), "the output must not be const")
 #define WEIR_REQUIRE_SAME_(p, q)                                                             \
     WEIR_REQUIRE_(WEIR_COMPATIBLE_(p, q) ||                                                  \
@@ -284,5 +285,16 @@ template <bool holds> constexpr void require() {
 /** The widest type of a tag's kind. `bool` counts as unsigned. */
 #define WEIR_WIDEST(type) \
     ((type) >= WEIR_FLOAT ? WEIR_DOUBLE : (type) >= WEIR_INT8 ? WEIR_INT64 : WEIR_UINT64)
+
+/* Bit `out` of the 16 bits for `in` says whether the one holds all values of the other. */
+#define WEIR_HOLDERS_(in)                            \
+    (((in) < 4    ? UINT64_C(0x0F383FBC3FFE0000)     \
+      : (in) < 8  ? UINT64_C(0x0F803FC000200A30)     \
+      : (in) < 12 ? UINT64_C(0x08000C0002000B00)     \
+                  : UINT64_C(0x000000002C001C00)) >> \
+     ((in) % 4 * 16))
+
+/** Whether numbers with the tag `out` hold every number with the tag `in` exactly. */
+#define WEIR_HOLDS(out, in) ((WEIR_HOLDERS_(in) >> (out) & 1) != 0)
 
 #endif

@@ -21,6 +21,7 @@ enum {
     /** The keys that a sort by counting can hold. */
     KERNEL_COUNTED_BYTES = 32 << 10,
     KERNEL_SHARED_BINS = 8192,
+    KERNEL_GROUP_LOCKS = 1 << 16,
 };
 
 /** Elements in a run, which one thread moves at once, given the widest element's size. */
@@ -28,6 +29,15 @@ enum {
 /** The same for work by key, where each run also costs a look at its neighbour. */
 #define KERNEL_KEYED_RUN(widest, reduces) \
     ((widest) > 8 ? KERNEL_RUN(widest) : (reduces) || (widest) <= 2 ? 8 : 4)
+
+/* The runs that a thread has in flight, given the size of a total or a key. */
+#define KERNEL_SEGMENTED_ROWS(size) ((size) <= 16 ? 4 : 1)
+#define KERNEL_GROUP_ROWS(size, wide) ((size) > 64 ? 1 : (size) > 16 || (wide) ? 2 : 4)
+#define KERNEL_TOP_ROWS(size) ((size) <= 32 ? 4 : 1)
+
+/** How many totals of this size fit into a warp's part of shared memory, and into a block's. */
+#define KERNEL_WARP_GROUPS(size) (5888 / ((size) + 1))
+#define KERNEL_BLOCK_GROUPS(size) ((32 << 10) / ((size) + 4))
 
 /** The scratch that one block needs to hand a value to others. */
 #define KERNEL_SLOT_BYTES(size) (((size) + 7) / 8 * 16)
@@ -52,7 +62,15 @@ enum {
     KERNEL_UNIQUE = 32,
     KERNEL_SYSTEM_FENCE = 64, /**< The CPU or another GPU may read what it writes. */
     KERNEL_RESTORE = 128,     /**< A merge's third form. */
+    KERNEL_BFLOAT_KEYS = 256, /**< Floating-point keys of 16 bits are bfloat16, and not half. */
+    KERNEL_IN_PLACE = 512,    /**< A selection writes over its input. */
 };
+
+/** The steps of top_k, and the sizes that bound its sorts. */
+enum { KERNEL_TOP_WINNERS, KERNEL_TOP_CANDIDATES, KERNEL_TOP_RESULTS };
+typedef struct top_sizes {
+    unsigned long long chunks, chosen, candidates;
+} top_sizes;
 
 typedef struct kernel_arguments {
     const void *in[2];

@@ -66,6 +66,10 @@ template <class T> __host__ __device__ constexpr T lesser(T a, T b) {
     return b < a ? b : a;
 }
 
+template <class T> __host__ __device__ constexpr T greater(T a, T b) {
+    return a < b ? b : a;
+}
+
 template <class... T> __host__ __device__ constexpr unsigned run_for() {
     unsigned widest = 1;
     ((widest = sizeof(T) > widest ? sizeof(T) : widest), ...);
@@ -90,6 +94,27 @@ WEIR_INLINE unsigned lane() {
     return threadIdx.x % warp;
 }
 
+WEIR_INLINE u64 grid_thread() {
+    return (static_cast<u64>(blockIdx.x) * threads) + threadIdx.x;
+}
+
+WEIR_INLINE u64 grid_threads() {
+    return static_cast<u64>(gridDim.x) * threads;
+}
+
+/** A binary search by a whole warp, in a fifth of the round trips. It gives `high` if none fails.
+ */
+template <class Index, class Test>
+WEIR_INLINE Index first_failing(Index low, Index high, Test passes) {
+    while (low < high) {
+        Index step = ((high - low) / warp) + 1;
+        Index mine = low + (step * (lane() + 1)) - 1;
+        low += step * __popc(__ballot_sync(~0U, mine < high && passes(mine)));
+        high = lesser(high, low + step - 1);
+    }
+    return low;
+}
+
 /** A user's operator need have no identity, so a running total may be empty. */
 template <class T> struct maybe {
     T value{};
@@ -100,6 +125,16 @@ template <class T> struct maybe {
         has = true;
     }
 };
+
+/** Extends an operator to totals that may be empty. */
+template <class Op> WEIR_INLINE auto optional(const Op &op) {
+    return [&op]<class M>(M x, const M &y) {
+        if (y.has) {
+            x.append(y.value, op);
+        }
+        return x;
+    };
+}
 
 template <class T> struct as_words {
     u32 at[(sizeof(T) + 3) / 4];
@@ -137,7 +172,8 @@ WEIR_INLINE T fold_lanes(T value, unsigned width, unsigned valid, const Op &op) 
 
 /** Folds the values of the block's first threads, in order. Every thread gets the total. */
 template <class T, class Op> WEIR_INLINE maybe<T> fold_block(const maybe<T> &mine, const Op &op) {
-    __shared__ T of_warp[warps];
+    __shared__ u128 room[((warps * sizeof(T)) + 15) / 16]; /* T may have a constructor. */
+    T *of_warp = reinterpret_cast<T *>(room);
     unsigned valid = __popc(__ballot_sync(~0U, mine.has));
     T value = fold_lanes(mine.value, warp, valid, op);
     if (lane() == 0) {
@@ -154,7 +190,7 @@ template <class T, class Op> WEIR_INLINE maybe<T> fold_block(const maybe<T> &min
     return total;
 }
 
-/** With a slot's put() behind it this is a release, and behind an await() an acquire. */
+/** With a slot's put() behind it this is a release. */
 WEIR_INLINE void fence_device() {
     asm volatile("fence.acq_rel.gpu;" ::: "memory");
 }
@@ -188,24 +224,34 @@ template <class T> class slot {
         }
     }
 
-    WEIR_INLINE bool peek(T &value) const {
+    template <bool acquires = false> WEIR_INLINE bool peek(T &value) const {
         payload data;
         bool there = true;
 #pragma unroll
         for (unsigned i = 0; i < pieces; i++) {
             u64 seen = 0;
-            asm volatile("{.reg .b128 t; ld.relaxed.gpu.global.b128 t, [%2]; mov.b128 {%0, %1}, t;}"
-                         : "=l"(data.at[i]), "=l"(seen)
-                         : "l"(place + i));
+            if constexpr (acquires) {
+                asm volatile(
+                    "{.reg .b128 t; ld.acquire.gpu.global.b128 t, [%2]; mov.b128 {%0, %1}, t;}"
+                    : "=l"(data.at[i]), "=l"(seen)
+                    : "l"(place + i)
+                    : "memory");
+            } else {
+                asm volatile(
+                    "{.reg .b128 t; ld.relaxed.gpu.global.b128 t, [%2]; mov.b128 {%0, %1}, t;}"
+                    : "=l"(data.at[i]), "=l"(seen)
+                    : "l"(place + i));
+            }
             there &= seen == stamp;
         }
         value = bits_as<T>(data);
         return there;
     }
 
-    WEIR_INLINE T await() const {
+    /** If it `acquires`, what the other block did before its release comes before what follows. */
+    template <bool acquires = false> WEIR_INLINE T await() const {
         T value;
-        while (!peek(value)) {
+        while (!peek<acquires>(value)) {
         }
         return value;
     }
@@ -215,7 +261,7 @@ WEIR_INLINE void post(const arguments &a, unsigned index, u32 value) {
     static_cast<volatile u64 *>(a.mailbox)[index] = static_cast<u64>(a.serial) << 32 | value;
 }
 
-/** For one thread of the grid. */
+/** For one thread of the grid. With no place and no mailbox, the result is not wanted. */
 template <class T> WEIR_INLINE void deliver(const arguments &a, const T &value) {
     if (a.result) {
         *static_cast<T *>(a.result) = value;
@@ -223,7 +269,7 @@ template <class T> WEIR_INLINE void deliver(const arguments &a, const T &value) 
     }
     auto words = bits_as<as_words<T>>(value);
 #pragma unroll
-    for (unsigned i = 0; i < sizeof words / 4; i++) {
+    for (unsigned i = 0; i < sizeof words / 4 && a.mailbox; i++) {
         post(a, 1 + i, words.at[i]);
     }
 }

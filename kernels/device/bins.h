@@ -2,13 +2,11 @@
 #ifndef WEIR_KERNELS_BINS_H
 #define WEIR_KERNELS_BINS_H
 
-#include <math.h>
-#include <stdbool.h>
-
 #ifdef __CUDACC__
 #define BINS_QUICK static __device__ __forceinline__
 #define BINS_RARE static __device__ __noinline__
 #else
+#include <math.h>
 #define BINS_QUICK static inline
 #define BINS_RARE static inline
 #endif

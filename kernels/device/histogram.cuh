@@ -14,8 +14,8 @@ namespace {
  */
 template <class T> struct histogram : part<T, none, none> {
     const arguments &a;
-    u32 *
-        local; /* The block's own counts, if they fit. Bytes count by value, and find bins later. */
+    /* The block's own counts, if they fit. Bytes count by value, and find their bins later. */
+    u32 *local;
     f64 scale;
     f64 step = 0; /* The width of a bin of floats, if a double holds it exactly. */
 
@@ -33,8 +33,18 @@ template <class T> struct histogram : part<T, none, none> {
                                                                                               : 0;
     }
 
+    /** Whether x * y < u * v, in 128 bits. */
+    static WEIR_INLINE bool is_less(u64 x, u64 y, u64 u, u64 v) {
+        return __umul64hi(x, y) == __umul64hi(u, v) ? x * y < u * v
+                                                    : __umul64hi(x, y) < __umul64hi(u, v);
+    }
+
+    /** offset * bins / width. The quotient in doubles is off by one at most. */
     static __device__ __noinline__ u64 divide(u64 offset, u64 bins, u64 width) {
-        return static_cast<u64>(static_cast<unsigned __int128>(offset) * bins / width);
+        auto bin = static_cast<u64>(static_cast<f64>(offset) / static_cast<f64>(width) *
+                                    static_cast<f64>(bins));
+        return is_less(offset, bins, bin, width) ? bin - 1
+                                                 : bin + !is_less(offset, bins, bin + 1, width);
     }
 
     /* Elements outside the bounds get a bin that does not exist. */
@@ -94,7 +104,7 @@ template <class T> struct histogram : part<T, none, none> {
             local[i] = 0;
         }
         __syncthreads();
-        fold_range(h, a.in[0], nullptr, count_of(a), threadIdx.x, threads, blockIdx.x, gridDim.x);
+        fold_inputs<true>(a, h, count_of(a));
         __syncthreads();
         if constexpr (sizeof(T) == 1) { /* Each lane has counted in a bank of its own. */
             u64 hits = 0;

@@ -39,12 +39,12 @@ template <class K, class T, unsigned rows, bool reduces> struct keyed_rows {
     template <class Marker, class Join>
     WEIR_INLINE keyed_rows(const arguments &a, u64 count, const Marker &marker, const Join &join) {
         run<K, length> keys[rows];
-        load<ending::ragged>(keys, a.in[0], tiles::first(), tiles::stride, count);
-        load<ending::ragged>(x, a.in[1], tiles::first(), tiles::stride, count);
+        load<ending::ragged>(keys, input<0, K>(a), tiles::first(), tiles::stride, count);
+        load<ending::ragged>(x, input<1, T>(a), tiles::first(), tiles::stride, count);
 #pragma unroll
         for (unsigned r = 0; r < rows; r++) {
-            marks[r] = marker(keys[r], static_cast<const K *>(a.in[0]),
-                              tiles::first() + (r * tiles::stride), tiles::valid(r, count));
+            marks[r] = marker(keys[r], input<0, K>(a), tiles::first() + (r * tiles::stride),
+                              tiles::valid(r, count));
             totals[r] = at(r, 0);
 #pragma unroll
             for (unsigned i = 1; i < length; i++) {
@@ -184,17 +184,20 @@ template <class K, class Equal, class T, class Op, unsigned rows> struct reduce_
         for (unsigned i = threadIdx.x; i < scanned.total.heads; i += threads) {
             u64 head = earlier.heads + i;
             unsigned place = staged.places[i];
-            static_cast<K *>(a.out[0])[head] =
-                static_cast<const K *>(a.in[0])[tiles::start() + place];
+            if (a.out[0]) {
+                static_cast<K *>(a.out[0])[head] = input<0, K>(a)[tiles::start() + place];
+            }
             T ended = place > 0 ? staged.totals[i] : earlier.value;
-            if (head > 0) {
+            if (head > 0 && a.out[1]) {
                 static_cast<T *>(a.out[1])[head - 1] =
                     i == 0 && place > 0 ? join.op(earlier.value, ended) : ended;
             }
         }
         if (threadIdx.x == 0 && count - tiles::start() <= tiles::size) {
             keyed<T, u64> all = join(earlier, keyed<T, u64>{staged.last.value, staged.last.heads});
-            static_cast<T *>(a.out[1])[all.heads - 1] = all.value;
+            if (a.out[1]) {
+                static_cast<T *>(a.out[1])[all.heads - 1] = all.value;
+            }
             deliver(a, all.heads);
         }
     }

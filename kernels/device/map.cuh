@@ -2,8 +2,8 @@
 #ifndef WEIR_KERNELS_MAP_CUH
 #define WEIR_KERNELS_MAP_CUH
 
+#include "kernels/device/inputs.cuh"
 #include "kernels/device/operators.cuh"
-#include "kernels/device/runs.cuh"
 
 namespace weir {
 namespace {
@@ -33,10 +33,9 @@ WEIR_INLINE u64 first_in_tile(unsigned rows, unsigned length) {
     return ((static_cast<u64>(blockIdx.x) * rows * threads) + threadIdx.x) * length;
 }
 
-/** out[0][i] = f(in[0][i], in[1][i]). An operator that reads memory itself does better not `wide`.
- */
-template <class Out, class A, class B, class F, unsigned rows, bool wide = true> struct map {
-    static constexpr unsigned length = wide ? run_for<Out, A, B>() : 1;
+/** out[0][i] = f(in[0][i], in[1][i]). */
+template <class Out, class A, class B, class F, unsigned rows> struct map {
+    static constexpr unsigned length = run_for<Out, A, B>();
 
     template <unsigned n>
     static WEIR_INLINE void emit(const arguments &a, const F &f, const weir::run<A, n> &x,
@@ -66,8 +65,8 @@ template <class Out, class A, class B, class F, unsigned rows, bool wide = true>
         u64 first = range.head + first_in_tile(rows, length);
         weir::run<A, length> x[rows];
         weir::run<B, length> y[rows];
-        load<ending::whole_runs>(x, a.in[0], first, threads * length, range.end);
-        load<ending::whole_runs>(y, a.in[1], first, threads * length, range.end);
+        load<ending::whole_runs>(x, input<0, A>(a), first, threads * length, range.end);
+        load<ending::whole_runs>(y, input<1, B>(a), first, threads * length, range.end);
 #pragma unroll
         for (unsigned r = 0; r < rows; r++, first += threads * length) {
             if (first < range.end) {
@@ -75,7 +74,46 @@ template <class Out, class A, class B, class F, unsigned rows, bool wide = true>
             }
         }
         if (u64 i = range.odd_index(count); length > 1 && i < count) {
-            emit(a, f, load_one<A>(a.in[0], i), load_one<B>(a.in[1], i), i);
+            emit(a, f, load_one<A>(input<0, A>(a), i), load_one<B>(input<1, B>(a), i), i);
+        }
+    }
+};
+
+/**
+ * The same for operators that read memory by themselves. Neighbouring lanes get neighbouring
+ * elements, so that those reads coalesce. A thread has up to `rows`, a whole grid apart.
+ */
+template <class Out, class A, class B, class F, unsigned rows> struct map_singly {
+    template <unsigned n> static WEIR_INLINE void emit(const arguments &a, u64 first) {
+        const F f(a);
+        Out values[n]; /* A store between them would keep their reads from overlapping. */
+#pragma unroll
+        for (unsigned r = 0; r < n; r++) {
+            u64 i = first + (r * grid_threads());
+            auto x = load_one<A>(input<0, A>(a), i)[0];
+            auto y = load_one<B>(input<1, B>(a), i)[0];
+            if constexpr (is_array<Out>) {
+                values[r] = static_cast<Out>(apply(f, x, y));
+            } else {
+                apply(f, x, y);
+            }
+        }
+#pragma unroll
+        for (unsigned r = 0; r < n && is_array<Out>; r++) {
+            static_cast<Out *>(a.out[0])[first + (r * grid_threads())] = values[r];
+        }
+    }
+
+    static WEIR_INLINE void run(const arguments &a) {
+        u64 count = count_of(a);
+        u64 i = grid_thread();
+        if (i + ((rows - 1) * grid_threads()) < count) {
+            emit<rows>(a, i);
+            return;
+        }
+#pragma unroll 1
+        for (; rows > 1 && i < count; i += grid_threads()) {
+            emit<1>(a, i);
         }
     }
 };
@@ -83,13 +121,12 @@ template <class Out, class A, class B, class F, unsigned rows, bool wide = true>
 /** The operator of a map over values: where each belongs in the numbers[0] elements of in[1]. */
 template <class T, class Less> struct search {
     Less less;
-    const T *sorted;
+    input_pointer<1, T> sorted;
     u64 count;
     bool upper;
 
     WEIR_INLINE explicit search(const arguments &a)
-        : less(a), sorted(static_cast<const T *>(a.in[1])), count(a.numbers[0]),
-          upper(a.flags & KERNEL_OTHER_FORM) {
+        : less(a), sorted(input<1, T>(a)), count(a.numbers[0]), upper(a.flags & KERNEL_OTHER_FORM) {
     }
 
     template <class Index> WEIR_INLINE u64 find(const T &value) const {
@@ -165,7 +202,7 @@ template <class W, class Index> struct permute {
     static constexpr unsigned rows = KERNEL_PERMUTE_ROWS;
 
     static WEIR_INLINE void run(const arguments &a) {
-        const W *in = static_cast<const W *>(a.in[0]);
+        auto in = input<0, W>(a);
         W *out = static_cast<W *>(a.out[0]);
         u64 count = count_of(a);
         u64 words = a.numbers[0];
@@ -179,7 +216,7 @@ template <class W, class Index> struct permute {
             u64 element = words == 1 ? i : i / words;
             u64 partner = count - 1 - element;
             if constexpr (!same<Index, none>) {
-                partner = i < end ? load_one<Index>(a.in[1], element)[0] : 0;
+                partner = i < end ? load_one<Index>(input<1, Index>(a), element)[0] : 0;
             }
             other[r] = i + ((partner - element) * words);
         }

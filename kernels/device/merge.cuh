@@ -2,15 +2,15 @@
 #ifndef WEIR_KERNELS_MERGE_CUH
 #define WEIR_KERNELS_MERGE_CUH
 
+#include "kernels/device/inputs.cuh"
 #include "kernels/device/operators.cuh"
-#include "kernels/device/runs.cuh"
 
 namespace weir {
 namespace {
 
 /** Two sorted ranges. Of equal elements, those of the first come first. */
-template <class K, class Index> struct two_ranges {
-    const K *x, *y;
+template <class Pointer, class Index> struct two_ranges {
+    Pointer x, y;
     Index x_count, y_count;
 
     WEIR_INLINE Index fewest(Index taken) const {
@@ -34,16 +34,10 @@ template <class K, class Index> struct two_ranges {
         return low;
     }
 
-    /** The same, by a whole warp, in a fifth of the round trips. */
+    /** The same, by a whole warp. */
     template <class Less> WEIR_INLINE Index split_together(Index taken, const Less &less) const {
-        Index low = fewest(taken);
-        for (Index high = lesser(taken, x_count); low < high;) {
-            Index step = ((high - low) / warp) + 1;
-            Index mine = low + (step * (lane() + 1)) - 1;
-            low += step * __popc(__ballot_sync(~0U, mine < high && takes_more(mine, taken, less)));
-            high = lesser(high, low + step - 1);
-        }
-        return low;
+        return first_failing(fewest(taken), lesser(taken, x_count),
+                             [&](Index from_x) { return takes_more(from_x, taken, less); });
     }
 };
 
@@ -68,8 +62,8 @@ template <class K, class V, class Less, unsigned items> struct sorter {
 
     /** Loads `count` keys, the first `x_count` from `x` and the rest from `y`. `from` has x's
      * values. */
-    WEIR_INLINE void fetch(const K *x, const K *y, const V *from, unsigned x_count,
-                           unsigned count) {
+    template <class Pointer>
+    WEIR_INLINE void fetch(Pointer x, Pointer y, const V *from, unsigned x_count, unsigned count) {
 #pragma unroll
         for (unsigned j = 0; j < items; j++) {
             unsigned i = lesser(threadIdx.x + (j * threads), count - 1);
@@ -118,8 +112,8 @@ template <class K, class V, class Less, unsigned items> struct sorter {
      */
     WEIR_INLINE void merge(unsigned start, unsigned middle, unsigned end) {
         unsigned taken = lesser(threadIdx.x * items, end) - start;
-        two_ranges<K, unsigned> both = {shared.keys + start, shared.keys + middle, middle - start,
-                                        end - middle};
+        two_ranges<const K *, unsigned> both = {shared.keys + start, shared.keys + middle,
+                                                middle - start, end - middle};
         unsigned x = start + both.split(taken, less);
         unsigned y = middle + taken - (x - start);
         if constexpr (distrusts) {
@@ -218,8 +212,7 @@ template <class K, class V, class Less> struct sort_by_counting {
             return;
         }
         if (threadIdx.x < blockIdx.x) {
-            slot<none>(a, threadIdx.x).await();
-            fence_device();
+            slot<none>(a, threadIdx.x).await<true>();
         }
         __syncthreads();
         copy_home<K>(a.out[0], a.in[0], count);
@@ -320,17 +313,18 @@ template <class K, class V, class Less, unsigned items> struct merge {
     using tile = sorter<K, V, Less, items>;
 
     /* The ranges that give the output at `start`, and where their output begins. */
-    static WEIR_INLINE two_ranges<K, u64> ranges_at(const arguments &a, u64 count, u64 start,
-                                                    u64 &base) {
-        const K *keys = static_cast<const K *>(a.in[0]);
+    static WEIR_INLINE auto ranges_at(const arguments &a, u64 count, u64 start, u64 &base) {
+        auto keys = either_input<K>(a, false);
+        using ranges = two_ranges<decltype(keys), u64>;
         u64 width = a.numbers[0];
         if (width == 0) {
             base = 0;
-            return {keys, static_cast<const K *>(a.in[1]), count, a.numbers[1]};
+            return ranges{keys, either_input<K>(a, true), count, a.numbers[1]};
         }
         base = ((start / tile::size) & -(2 * width / tile::size)) * tile::size;
         u64 middle = lesser(base + width, count);
-        return {keys + base, keys + middle, middle - base, lesser(middle + width, count) - middle};
+        return ranges{keys + base, keys + middle, middle - base,
+                      lesser(middle + width, count) - middle};
     }
 
     static WEIR_INLINE const void *last_whole_input(const arguments &a) {
@@ -342,10 +336,9 @@ template <class K, class V, class Less, unsigned items> struct merge {
         u64 count = count_of(a);
         u64 end = last_whole_input(a) == a.in[0] ? count + (a.numbers[0] ? 0 : a.numbers[1]) : 0;
 #pragma unroll 1
-        for (u64 i = (static_cast<u64>(blockIdx.x) * threads) + threadIdx.x; i < end;
-             i += static_cast<u64>(gridDim.x) * threads) {
+        for (u64 i = grid_thread(); i < end; i += grid_threads()) {
             static_cast<K *>(a.out[0])[i] =
-                static_cast<const K *>(a.in[i < count ? 0 : 1])[i < count ? i : i - count];
+                either_input<K>(a, i >= count)[i < count ? i : i - count];
             if constexpr (is_array<V>) {
                 static_cast<V *>(a.out[1])[i] = static_cast<const V *>(a.in[1])[i];
             }
@@ -362,15 +355,14 @@ template <class K, class V, class Less, unsigned items> struct merge {
         tile t(shared, a);
         auto *splits = reinterpret_cast<u64 *>(a.numbers[2]);
         bool only_splits = a.flags & KERNEL_OTHER_FORM;
-        u64 index =
-            only_splits ? (static_cast<u64>(blockIdx.x) * threads) + threadIdx.x : blockIdx.x;
+        u64 index = only_splits ? grid_thread() : blockIdx.x;
         u64 start = index * tile::size;
         u64 count = count_of(a);
         if (start >= count + (a.numbers[0] ? 0 : a.numbers[1])) {
             return;
         }
         u64 base = 0;
-        two_ranges<K, u64> both = ranges_at(a, count, start, base);
+        auto both = ranges_at(a, count, start, base);
         u64 taken = start - base;
         if (only_splits) {
             splits[index] = both.split(taken, t.less);

@@ -16,6 +16,14 @@ template <class F, class A, class B> WEIR_INLINE auto apply(const F &f, const A 
     }
 }
 
+/** An operator that gives exactly T. */
+template <class T, class Op> struct closed : Op {
+    using Op::Op;
+    WEIR_INLINE T operator()(const T &x, const T &y) const {
+        return static_cast<T>(Op::operator()(x, y));
+    }
+};
+
 struct identity {
     WEIR_INLINE explicit identity(const arguments & /*a*/) {
     }
@@ -89,11 +97,21 @@ template <class B> struct nonzero {
     }
 };
 
+/** The bits of infinity in the call's float of 16 bits. NaNs have more, apart from their sign. */
+WEIR_INLINE u32 short_infinity(const arguments &a) {
+    return a.flags & KERNEL_BFLOAT_KEYS ? 0x7F80 : 0x7C00;
+}
+
 template <class B> struct equal {
     bool floats;
-    WEIR_INLINE explicit equal(const arguments &a) : floats(a.flags & KERNEL_FLOAT_KEYS) {
+    u32 infinity;
+    WEIR_INLINE explicit equal(const arguments &a)
+        : floats(a.flags & KERNEL_FLOAT_KEYS), infinity(short_infinity(a)) {
     }
     WEIR_INLINE bool operator()(B x, B y) const {
+        if (sizeof(B) == 2 && floats) {
+            return x == y ? (x & 0x7FFFU) <= infinity : ((x | y) & 0x7FFFU) == 0;
+        }
         return sizeof(B) >= 4 && floats ? bits_as<float_of<B>>(x) == bits_as<float_of<B>>(y)
                                         : x == y;
     }
@@ -112,19 +130,25 @@ template <class B> struct equal_to_value {
 /**
  * Ascending or descending order, by a key that compares as an unsigned number. T is a
  * floating-point type, or an integer's bits. Every NaN is above infinity, and the two zeros are
- * equal.
+ * equal. `f16` stands for both floats of 16 bits.
  */
 template <class T> struct order {
     using bits = word<sizeof(T)>;
     bits flip;
+    u32 infinity;
 
     WEIR_INLINE explicit order(const arguments &a)
         : flip((a.flags & KERNEL_SIGNED_KEYS ? top_bit<bits> : 0) ^
-               (a.flags & KERNEL_DESCENDING ? ~bits{0} : 0)) {
+               (a.flags & KERNEL_DESCENDING ? ~bits{0} : 0)),
+          infinity(short_infinity(a)) {
     }
     WEIR_INLINE bits key(T x) const {
         auto raw = bits_as<bits>(x);
-        if constexpr (is_float<T>) {
+        if constexpr (is_short_float<T>) {
+            u32 size = raw & 0x7FFFU;
+            raw = raw > top_bit<bits> ? infinity - size : size | top_bit<bits>;
+            raw = size > infinity ? 0xFFFF : raw;
+        } else if constexpr (is_float<T>) {
             raw = x < 0 ? ~raw : raw | top_bit<bits>;
             raw = x != x ? ~bits{0} : raw; // NOLINT(misc-redundant-expression)
         }
@@ -157,10 +181,11 @@ template <class T> struct by_form<T, order<T>> : order<T> {
 
 /** `value` holds the start, and then the step. Wrapping makes one kernel serve signed and not. */
 template <class T> struct progression {
-    using math = either<is_float<T>, T, either<sizeof(T) == 8 || same<T, bool>, u64, u32>>;
+    using given = either<is_float<T>, T, either<sizeof(T) == 8 || same<T, bool>, u64, u32>>;
+    using math = either<is_short_float<T>, f64, given>;
     math start, step;
     WEIR_INLINE explicit progression(const arguments &a)
-        : start(bits_as<math>(a.value[0])), step(bits_as<math>(a.value[1])) {
+        : start(bits_as<given>(a.value[0])), step(bits_as<given>(a.value[1])) {
     }
     WEIR_INLINE T operator()(u64 index) const {
         return static_cast<T>(start + (static_cast<math>(index) * step));

@@ -8,8 +8,8 @@
 #ifndef WEIR_KERNELS_REDUCE_CUH
 #define WEIR_KERNELS_REDUCE_CUH
 
+#include "kernels/device/inputs.cuh"
 #include "kernels/device/operators.cuh"
-#include "kernels/device/runs.cuh"
 
 namespace weir {
 namespace {
@@ -30,16 +30,15 @@ template <class First, class Second, class Total> struct part {
     }
 };
 
-/** Thread `thread` of a `team` adds its share of each `teams`-th tile from `tile`. */
-template <class P>
-WEIR_INLINE maybe<typename P::total> fold_range(const P &p, const void *x, const void *y, u64 count,
-                                                unsigned thread, unsigned team, u64 tile,
-                                                u64 teams) {
+/** Each block adds its share of the tiles, a thread a few runs at a time. */
+template <class P, class X, class Y>
+WEIR_INLINE maybe<typename P::total> fold_runs(const P &p, X x, Y y, u64 count) {
     maybe<typename P::total> total;
     u64 end = count / P::length * P::length;
-    u64 stride = team * P::length;
-    for (u64 first = ((tile * P::rows * team) + thread) * P::length; first < end;
-         first += teams * P::rows * stride) {
+    constexpr u64 stride = u64{threads} * P::length;
+    u64 step = gridDim.x * stride * P::rows;
+    for (u64 first = (blockIdx.x * stride * P::rows) + (threadIdx.x * P::length); first < end;
+         first += step) {
         run<typename P::A, P::length> xs[P::rows];
         run<typename P::B, P::length> ys[P::rows];
         load<ending::whole_runs>(xs, x, first, stride, end);
@@ -50,59 +49,87 @@ WEIR_INLINE maybe<typename P::total> fold_range(const P &p, const void *x, const
                 p.add(total, xs[r], ys[r], first + (r * stride));
             }
         }
-        if (first + (teams * P::rows * stride) < end && !p.wants(total, first)) {
+        if (first + step < end && !p.wants(total, first)) {
             break;
         }
     }
-#pragma unroll 1
-    for (u64 i = end + thread; P::length > 1 && tile == 0 && i < count; i += team) {
+    if (u64 i = end + grid_thread(); P::length > 1 && i < count) {
         p.add(total, load_one<typename P::A>(x, i), load_one<typename P::B>(y, i), i);
     }
     return total;
 }
 
 /**
- * The same, in pieces if the totals round: a long running total loses what is added to it.
- * With more `levels` the pieces have pieces.
+ * The same for operators that read memory by themselves. Neighbouring lanes get neighbouring
+ * elements, so that those reads coalesce, and a short range gives each thread only one.
  */
-template <unsigned levels, class P>
-WEIR_INLINE maybe<typename P::total> fold_pieces(const P &p, const void *x, const void *y,
-                                                 u64 count, unsigned thread, unsigned team,
-                                                 u64 tile, u64 teams) {
-    if constexpr (!P::rounds || levels == 0) {
-        return fold_range(p, x, y, count, thread, team, tile, teams);
-    } else {
-        u64 piece = (teams * team * P::rows * P::length) << (5 * levels);
+template <class P, class X, class Y>
+WEIR_INLINE maybe<typename P::total> fold_singly(const P &p, X x, Y y, u64 count) {
+    maybe<typename P::total> total;
+    u64 step = grid_threads();
+    u64 i = grid_thread();
+    for (; P::rows > 1 && i + ((P::rows - 1) * step) < count; i += P::rows * step) {
+        run<typename P::A, 1> xs[P::rows];
+        run<typename P::B, 1> ys[P::rows];
+#pragma unroll
+        for (unsigned r = 0; r < P::rows; r++) {
+            xs[r] = load_one<typename P::A>(x, i + (r * step));
+            ys[r] = load_one<typename P::B>(y, i + (r * step));
+        }
+#pragma unroll
+        for (unsigned r = 0; r < P::rows; r++) {
+            p.add(total, xs[r], ys[r], i + (r * step));
+        }
+        if (!p.wants(total, i)) {
+            return total;
+        }
+    }
+#pragma unroll 1
+    for (; i < count; i += step) {
+        p.add(total, load_one<typename P::A>(x, i), load_one<typename P::B>(y, i), i);
+    }
+    return total;
+}
+
+/** This thread's share of the inputs. */
+template <bool wide, class P>
+WEIR_INLINE maybe<typename P::total> fold_inputs(const arguments &a, const P &p, u64 count) {
+    auto from = [&](u64 first, u64 elements) {
+        auto x = input<0, typename P::A>(a) + first;
+        auto y = input<1, typename P::B>(a) + first;
+        if constexpr (wide) {
+            return fold_runs(p, x, y, elements);
+        } else {
+            return fold_singly(p, x, y, elements);
+        }
+    };
+    if constexpr (P::rounds) { /* In pieces: a long running total loses what is added to it. */
+        u64 piece = grid_threads() * P::rows * (wide ? P::length : 1) * 32;
         maybe<typename P::total> total;
 #pragma unroll 1
         for (u64 done = 0; done < count; done += piece) {
-            auto part = fold_pieces<levels - 1>(
-                p, advanced<typename P::A>(x, done), advanced<typename P::B>(y, done),
-                lesser(count - done, piece), thread, team, tile, teams);
-            if (part.has) {
-                total.append(part.value, p);
-            }
+            total = optional(p)(total, from(done, lesser(count - done, piece)));
         }
         return total;
+    } else {
+        return from(0, count);
     }
 }
 
 /** One launch: each block leaves its total in a slot, and the last one joins them. */
-template <class P> struct reduce {
+template <class P, bool wide = true> struct reduce {
     using T = typename P::total;
 
     static WEIR_INLINE void run(const arguments &a) {
         const P p(a);
         u64 count = count_of(a);
-        constexpr u64 tile = u64{threads} * P::rows;
-        u64 runs = count / P::length;
+        constexpr u64 tile = u64{threads} * (wide ? P::rows : 1);
+        u64 runs = wide ? count / P::length : count;
         auto last = static_cast<unsigned>(lesser<u64>(runs ? (runs - 1) / tile : 0, gridDim.x - 1));
         if (blockIdx.x > last) {
             return;
         }
-        maybe<T> total = fold_block(
-            fold_pieces<1>(p, a.in[0], a.in[1], count, threadIdx.x, threads, blockIdx.x, gridDim.x),
-            p);
+        maybe<T> total = fold_block(fold_inputs<wide>(a, p, count), p);
         if (blockIdx.x < last) {
             if (threadIdx.x == 0) {
                 slot<T>(a, blockIdx.x).put(total.value);
@@ -123,58 +150,6 @@ template <class P> struct reduce {
     }
 };
 
-/**
- * out[0][s] is the part's result for the elements of in[0] between offsets s and s + 1 of in[1].
- * A team of numbers[0] threads takes each segment. The offsets have numbers[1] bytes, and are
- * kept within the numbers[2] elements.
- */
-template <class P> struct segmented {
-    static WEIR_INLINE u64 offset(const arguments &a, u64 i) {
-        return lesser(a.numbers[1] == 4 ? static_cast<const u32 *>(a.in[1])[i]
-                                        : static_cast<const u64 *>(a.in[1])[i],
-                      a.numbers[2]);
-    }
-
-    /* For all threads of the block. Returns whether it left this segment for a larger team. */
-    static WEIR_INLINE bool fold_segment(const arguments &a, u64 segment, unsigned team) {
-        constexpr u64 most_for_each_thread = 1024;
-        const P p(a);
-        unsigned thread = threadIdx.x & (team - 1);
-        bool exists = segment < count_of(a);
-        u64 end = exists ? offset(a, segment + 1) : 0;
-        u64 first = exists ? lesser(offset(a, segment), end) : 0;
-        bool too_long = team < threads && end - first > most_for_each_thread * team;
-        u64 count = too_long ? 0 : end - first;
-        auto total = fold_pieces<2>(p, advanced<typename P::A>(a.in[0], first), nullptr, count,
-                                    thread, team, 0, 1);
-        if (team == threads) {
-            total = fold_block(total, p);
-        } else {
-            u64 takers =
-                count / P::length > count % P::length ? count / P::length : count % P::length;
-            total.value =
-                fold_lanes(total.value, team, static_cast<unsigned>(lesser<u64>(takers, team)), p);
-        }
-        if (exists && !too_long && thread == 0) {
-            static_cast<typename P::total *>(a.out[0])[segment] = p.finish(total, count);
-        }
-        return too_long && thread == 0;
-    }
-
-    static WEIR_INLINE void run(const arguments &a) {
-        auto team = static_cast<unsigned>(a.numbers[0]);
-        unsigned shift = __ffs(static_cast<int>(team)) - 1;
-        u64 first = static_cast<u64>(blockIdx.x) * threads >> shift;
-        bool left = fold_segment(a, first + (threadIdx.x >> shift), team);
-        for (unsigned leader = 0; team < threads && __syncthreads_or(left); leader += team) {
-            if (__syncthreads_or(left && threadIdx.x == leader)) {
-                fold_segment(a, first + (leader >> shift), threads);
-            }
-            left = left && threadIdx.x != leader;
-        }
-    }
-};
-
 /** The part of reduce and transform_reduce: `op` over f(x, y), from the start in `value`. */
 template <class A, class B, class F, class T, class Op> struct fold : part<A, B, T> {
     static constexpr bool rounds = is_float<T> || __is_class(T);
@@ -190,8 +165,7 @@ template <class A, class B, class F, class T, class Op> struct fold : part<A, B,
     template <unsigned n>
     WEIR_INLINE void add(maybe<T> &total, const run<A, n> &x, const run<B, n> &y,
                          u64 /*first*/) const {
-        if constexpr (sizeof(A) < 4 && same<F, identity> &&
-                      (same<Op, plus<u64>> || same<Op, plus<i64>>)) {
+        if constexpr (sizeof(A) < 4 && same<F, identity> && same<Op, plus<u64>>) {
             int sum = 0; /* Enough for one run of narrow integers. */
 #pragma unroll
             for (unsigned i = 0; i < n; i++) {
@@ -358,7 +332,7 @@ template <class T> struct span : part<T, none, interval<T>> {
     template <unsigned n>
     WEIR_INLINE void add(maybe<interval<T>> &total, const run<T, n> &x, const run<none, n> & /*y*/,
                          u64 /*first*/) const {
-        using wide = either<sizeof(T) < 4, int, T>;
+        using wide = either<sizeof(T) < 4, either<is_float<T>, f32, int>, T>;
         wide least = +x[0];
         wide most = least;
 #pragma unroll

@@ -270,10 +270,6 @@ template <class T> WEIR_INLINE run<T, 1> load_one(const void *data, u64 index) {
     }
 }
 
-template <class T> WEIR_INLINE const void *advanced(const void *data, u64 count) {
-    return is_array<T> ? static_cast<const T *>(data) + count : data;
-}
-
 } // namespace
 } // namespace weir
 

@@ -9,8 +9,8 @@
 #ifndef WEIR_KERNELS_SCAN_CUH
 #define WEIR_KERNELS_SCAN_CUH
 
+#include "kernels/device/inputs.cuh"
 #include "kernels/device/operators.cuh"
-#include "kernels/device/runs.cuh"
 
 namespace weir {
 namespace {
@@ -104,10 +104,8 @@ WEIR_INLINE maybe<T> fold_group(const arguments &a, const Op &op, bool acquires 
         (blockIdx.x < threads ? 0 : (blockIdx.x / threads * threads) - 1) + threadIdx.x;
     maybe<T> prefix;
     if (source < blockIdx.x) {
-        prefix = {slot<T>(a, source).await(), true};
-        if (acquires) {
-            fence_device();
-        }
+        const slot<T> theirs(a, source);
+        prefix = {acquires ? theirs.template await<true>() : theirs.await(), true};
     }
     return fold_block(prefix, op);
 }
@@ -135,14 +133,6 @@ WEIR_INLINE maybe<T> await_earlier(const arguments &a, const T &total, const Op 
     return prefix;
 }
 
-/** An operator that gives exactly T. */
-template <class T, class Op> struct closed : Op {
-    using Op::Op;
-    WEIR_INLINE T operator()(const T &x, const T &y) const {
-        return static_cast<T>(Op::operator()(x, y));
-    }
-};
-
 /** An inclusive scan; in the other form, an exclusive one from the start in `value`. */
 template <class In, class T, class Op, unsigned rows> struct scan {
     static constexpr unsigned length = run_for<In, T>();
@@ -155,7 +145,7 @@ template <class In, class T, class Op, unsigned rows> struct scan {
             return;
         }
         weir::run<In, length> x[rows];
-        load<ending::ragged>(x, a.in[0], tiles::first(), tiles::stride, count);
+        load<ending::ragged>(x, input<0, In>(a), tiles::first(), tiles::stride, count);
         T totals[rows];
 #pragma unroll
         for (unsigned r = 0; r < rows; r++) {
@@ -199,8 +189,8 @@ template <class Test> struct passes {
     Test test;
     WEIR_INLINE explicit passes(const arguments &a) : test(a) {
     }
-    template <class T, unsigned n>
-    WEIR_INLINE unsigned operator()(const run<T, n> &x, const T * /*array*/, u64 /*first*/,
+    template <class T, unsigned n, class Pointer>
+    WEIR_INLINE unsigned operator()(const run<T, n> &x, Pointer /*array*/, u64 /*first*/,
                                     unsigned valid) const {
         unsigned marks = 0;
 #pragma unroll
@@ -216,8 +206,8 @@ template <class Equal> struct heads {
     Equal is_same;
     WEIR_INLINE explicit heads(const arguments &a) : is_same(a) {
     }
-    template <class T, unsigned n>
-    WEIR_INLINE unsigned operator()(const run<T, n> &x, const T *array, u64 first,
+    template <class T, unsigned n, class Pointer>
+    WEIR_INLINE unsigned operator()(const run<T, n> &x, Pointer array, u64 first,
                                     unsigned valid) const {
         T before = from_lane_below(x[n - 1], 1);
         if (lane() == 0 && valid && first > 0) {
@@ -253,15 +243,15 @@ template <class T, class S, class Marker, unsigned rows> struct select {
                                  const weir::run<T, length> (&x)[rows], unsigned (&marks)[rows]) {
         const Marker marker(a);
         weir::run<S, length> stencil[rows];
-        load<ending::ragged>(stencil, a.in[1], tiles::first(), tiles::stride, count);
+        load<ending::ragged>(stencil, input<1, S>(a), tiles::first(), tiles::stride, count);
 #pragma unroll
         for (unsigned r = 0; r < rows; r++) {
             u64 first = tiles::first() + (r * tiles::stride);
             unsigned valid = tiles::valid(r, count);
             if constexpr (is_array<S>) {
-                marks[r] = marker(stencil[r], static_cast<const S *>(a.in[1]), first, valid);
+                marks[r] = marker(stencil[r], input<1, S>(a), first, valid);
             } else {
-                marks[r] = marker(x[r], static_cast<const T *>(a.in[0]), first, valid);
+                marks[r] = marker(x[r], input<0, T>(a), first, valid);
             }
             marks[r] ^= a.flags & KERNEL_OTHER_FORM ? valid : 0;
         }
@@ -277,7 +267,7 @@ template <class T, class S, class Marker, unsigned rows> struct select {
             return;
         }
         weir::run<T, length> x[rows];
-        load<ending::ragged>(x, a.in[0], tiles::first(), tiles::stride, count);
+        load<ending::ragged>(x, input<0, T>(a), tiles::first(), tiles::stride, count);
         unsigned marks[rows];
         unsigned hits[rows];
         mark(a, count, x, marks);
@@ -286,11 +276,11 @@ template <class T, class S, class Marker, unsigned rows> struct select {
             hits[r] = __popc(marks[r]);
         }
         tile_scan<unsigned, rows> scanned(hits, add<unsigned>{});
-        bool in_place = a.in[0] == a.out[0] && gridDim.x > 1;
+        bool in_place = (a.flags & KERNEL_IN_PLACE) && gridDim.x > 1;
         if (!in_place) {
             post_total<u64>(a, scanned.total);
         }
-        bool partitions = a.flags & KERNEL_PARTITION;
+        bool partitions = (a.flags & KERNEL_PARTITION) && a.out[0];
 #pragma unroll
         for (unsigned r = 0; r < rows; r++) {
             unsigned rank = scanned.before(r, add<unsigned>{}).value;
@@ -311,7 +301,7 @@ template <class T, class S, class Marker, unsigned rows> struct select {
         }
         maybe<u64> earlier = await_earlier<u64>(a, scanned.total, add<u64>{}, in_place);
         E *out = static_cast<E *>(a.out[0]);
-        for (unsigned i = threadIdx.x; i < scanned.total; i += threads) {
+        for (unsigned i = threadIdx.x; out && i < scanned.total; i += threads) {
             out[earlier.value + i] = staged[i];
         }
         auto size = static_cast<unsigned>(lesser<u64>(count - tiles::start(), tiles::size));

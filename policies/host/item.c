@@ -70,6 +70,16 @@ void weir_item_apply(const weir_op *op, item x, item y, item out) {
     }
 }
 
+item weir_item_read(const job_range *input, size_t index, item_room *room) {
+    item read = {room, element_of(*input)};
+    if (input->computed) {
+        weir_item_apply(input->computed, WEIR_ARRAY(&index), WEIR_NO_ARRAY, read);
+    } else {
+        weir_item_assign(read, item_at(*input, index));
+    }
+    return read;
+}
+
 bool weir_item_test(const job *j, item x, item y) {
     bool holds = false;
     weir_item_apply(j->ops[TESTS], x, y, WEIR_ARRAY(&holds));

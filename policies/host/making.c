@@ -31,23 +31,29 @@ weir_status weir_host_fill(job *j) {
 
 weir_status weir_host_transform(job *j) {
     for (size_t i = 0; i < j->count; i++) {
-        item x = j->in[0].name ? item_at(j->in[0], i) : WEIR_ARRAY(&i);
-        weir_item_apply(j->ops[TESTS], x, item_at(j->in[1], i), item_at(j->out[0], i));
+        item x = j->in[0].name ? input_at(j, 0, i) : WEIR_ARRAY(&i);
+        weir_item_apply(j->ops[TESTS], x, input_at(j, 1, i), item_at(j->out[0], i));
     }
     return WEIR_OK;
 }
 
 weir_status weir_host_copy(job *j) {
-    memmove(j->a.out[0], j->a.in[0], j->count * element_of(j->in[0]).size);
+    if (is_plain(j->in[0])) {
+        memmove(j->a.out[0], j->a.in[0], j->count * element_of(j->in[0]).size);
+        return WEIR_OK;
+    }
+    for (size_t i = 0; i < j->count; i++) {
+        item_put(j->out[0], i, input_at(j, 0, i));
+    }
     return WEIR_OK;
 }
 
 weir_status weir_host_gather_or_scatter(job *j) {
     bool scatters = j->a.flags & KERNEL_OTHER_FORM;
     for (size_t i = 0; i < j->count; i++) {
-        size_t other = item_index(item_at(j->in[1], i));
+        size_t other = item_index(input_at(j, 1, i));
         weir_item_assign(item_at(j->out[0], scatters ? other : i),
-                         item_at(j->in[0], scatters ? i : other));
+                         input_at(j, 0, scatters ? i : other));
     }
     return WEIR_OK;
 }
@@ -57,6 +63,12 @@ weir_status weir_host_reverse(job *j) {
     char *out = j->a.out[0];
     size_t size = element_of(j->in[0]).size;
     for (size_t i = 0; 2 * i < j->count; i++) {
+        if (!is_plain(j->in[0])) {
+            item first = input_at(j, 0, i);
+            item_put(j->out[0], i, input_at(j, 0, j->count - 1 - i));
+            item_put(j->out[0], j->count - 1 - i, first);
+            continue;
+        }
         for (size_t front = i * size, back = (j->count - 1 - i) * size; front < (i + 1) * size;
              front++, back++) {
             char first = in[front];

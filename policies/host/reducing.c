@@ -3,27 +3,32 @@
 #include "policies/host/total.h"
 
 /* The elements come first and the start value last, as on the device. */
-static void fold_range(const job *j, size_t first, size_t end, item out) {
+static void finish_total(const job *j, const running_total *total, item out) {
     item_room rooms[2];
+    item result = {&rooms[0], out.element};
+    weir_item_assign(result, job_value(j, out.element));
+    if (total->count) {
+        item all = {&rooms[1], out.element};
+        weir_total_get(total, all);
+        item_combine(j, result, all);
+    }
+    weir_item_assign(out, result);
+}
+
+static void fold_range(const job *j, size_t first, size_t end, item out) {
+    item_room room;
     running_total total;
     total_start(&total, j, out.element);
     for (size_t i = first; i < end; i++) {
-        item next = item_at(j->in[0], i);
+        item next = input_at(j, 0, i);
         if (j->ops[TESTS]) {
-            item transformed = {&rooms[0], out.element};
-            weir_item_apply(j->ops[TESTS], next, item_at(j->in[1], i), transformed);
+            item transformed = {&room, out.element};
+            weir_item_apply(j->ops[TESTS], next, input_at(j, 1, i), transformed);
             next = transformed;
         }
         weir_total_add(&total, next);
     }
-    item result = {&rooms[1], out.element};
-    weir_item_assign(result, job_value(j, out.element));
-    if (first < end) {
-        item all = {&rooms[0], out.element};
-        weir_total_get(&total, all);
-        item_combine(j, result, all);
-    }
-    weir_item_assign(out, result);
+    finish_total(j, &total, out);
 }
 
 /* The host needs none. It takes some all the same, so that a log shows what a GPU would ask for. */
@@ -42,9 +47,33 @@ weir_status weir_host_fold(job *j) {
 
 weir_status weir_host_segmented(job *j) {
     for (size_t i = 0; i < j->count; i++) {
-        fold_range(j, item_index(item_at(j->in[1], i)),
-                   min_of(item_index(item_at(j->in[1], i + 1)), j->in[0].count),
+        fold_range(j, item_index(input_at(j, 1, i)),
+                   min_of(item_index(input_at(j, 1, i + 1)), j->in[0].count),
                    item_at(j->out[0], i));
+    }
+    return WEIR_OK;
+}
+
+/* It chains each group's elements, so that one total at a time is enough. */
+weir_status weir_host_grouped(job *j) {
+    size_t groups = j->a.numbers[0];
+    TRY(weir_call_scratch(&j->call, (groups + j->count) * sizeof(size_t), &j->a.scratch));
+    size_t *first = memset(j->a.scratch, 0xFF, groups * sizeof *first);
+    size_t *next = first + groups;
+    for (size_t i = j->count; i-- > 0;) {
+        size_t key = item_index(input_at(j, 0, i));
+        if (key < j->a.numbers[1]) {
+            next[i] = first[key];
+            first[key] = i;
+        }
+    }
+    for (size_t group = 0; group < groups; group++) {
+        running_total total;
+        total_start(&total, j, element_of(j->out[0]));
+        for (size_t i = first[group]; i != SIZE_MAX; i = next[i]) {
+            weir_total_add(&total, input_at(j, 1, i));
+        }
+        finish_total(j, &total, item_at(j->out[0], group));
     }
     return WEIR_OK;
 }
@@ -54,7 +83,7 @@ weir_status weir_host_tally(job *j) {
                                                                             : NO_ELEMENT);
     size_t hits = 0;
     for (size_t i = 0; i < j->count; i++) {
-        hits += weir_item_test(j, item_at(j->in[0], i), wanted);
+        hits += weir_item_test(j, input_at(j, 0, i), wanted);
     }
     return deliver_size(j, hits);
 }
@@ -62,8 +91,7 @@ weir_status weir_host_tally(job *j) {
 weir_status weir_host_find(job *j) {
     bool compares = j->in[1].name;
     size_t i = 0;
-    while (i < j->count &&
-           weir_item_test(j, item_at(j->in[0], i), item_at(j->in[1], i)) == compares) {
+    while (i < j->count && weir_item_test(j, input_at(j, 0, i), input_at(j, 1, i)) == compares) {
         i++;
     }
     if (compares) {
@@ -77,8 +105,8 @@ weir_status weir_host_extreme(job *j) {
     bool greatest = j->a.flags & KERNEL_OTHER_FORM;
     size_t best = 0;
     for (size_t i = 1; i < j->count; i++) {
-        best = weir_item_test(j, item_at(j->in[0], greatest ? best : i),
-                              item_at(j->in[0], greatest ? i : best))
+        best = weir_item_test(j, input_at(j, 0, greatest ? best : i),
+                              input_at(j, 0, greatest ? i : best))
                    ? i
                    : best;
     }
@@ -87,9 +115,9 @@ weir_status weir_host_extreme(job *j) {
 
 weir_status weir_host_span(job *j) {
     const weir_op ops[] = {WEIR_MIN, WEIR_MAX};
-    job_range pair = {job_value(j, element_of(j->in[0])), 2, NULL};
+    job_range pair = range_of(job_value(j, element_of(j->in[0])), 2, NULL);
     for (size_t i = 0; i < 2 * j->count; i++) {
-        weir_item_apply(&ops[i % 2], item_at(pair, i % 2), item_at(j->in[0], i / 2),
+        weir_item_apply(&ops[i % 2], item_at(pair, i % 2), input_at(j, 0, i / 2),
                         item_at(pair, i % 2));
     }
     memcpy(j->a.result, j->a.value, (size_t)2 * element_of(pair).size);
@@ -116,8 +144,7 @@ static size_t bin_of(const job *j, weir_scalar x) {
 weir_status weir_host_histogram(job *j) {
     size_t *counts = memset(j->a.out[0], 0, j->a.numbers[0] * sizeof *counts);
     for (size_t i = 0; i < j->count; i++) {
-        size_t bin =
-            bin_of(j, weir_number_read(item_at(j->in[0], i).data, element_of(j->in[0]).type));
+        size_t bin = bin_of(j, weir_number_read(input_at(j, 0, i).data, element_of(j->in[0]).type));
         if (bin < j->a.numbers[0]) {
             counts[bin]++;
         }

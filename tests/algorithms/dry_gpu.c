@@ -52,7 +52,7 @@ weir_status __wrap_weir_job_run(job *j, weir_policy policy, job_step *on_host,
                                 job_step *on_device) {
     steps[0] = on_host;
     steps[1] = on_device;
-    return __real_weir_job_run(j, policy, both, NULL);
+    return __real_weir_job_run(j, policy, both, on_device);
 }
 
 weir_status __wrap_weir_kernel_launch(const void *function, kernel_grid grid, weir_stream stream,
@@ -88,6 +88,12 @@ cudaError_t __wrap_cudaGetKernel(cudaKernel_t *kernel, const void *function) {
 cudaError_t __wrap_cudaFuncGetAttributes(struct cudaFuncAttributes *attributes,
                                          const void *function) {
     *attributes = (struct cudaFuncAttributes){};
+    return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function,
+                                                                 int threads, size_t shared_bytes) {
+    *blocks = 4;
     return cudaSuccess;
 }
 

@@ -4,7 +4,7 @@ dry_gpu = declare_dependency(
     '-Wl,--wrap=weir_job_run,--wrap=weir_kernel_launch,--wrap=weir_kernel_clear',
     '-Wl,--wrap=cudaDeviceGetAttribute,--wrap=cudaThreadExchangeStreamCaptureMode',
     '-Wl,--wrap=cudaLibraryLoadData,--wrap=cudaLibraryGetKernel,--wrap=cudaGetKernel',
-    '-Wl,--wrap=cudaFuncGetAttributes',
+    '-Wl,--wrap=cudaFuncGetAttributes,--wrap=cudaOccupancyMaxActiveBlocksPerMultiprocessor',
   ],
   dependencies: checking_rig,
 )

@@ -20,41 +20,40 @@ WEIR_API weir_status weir_fill_tagged(weir_policy policy, weir_array out, size_t
 /**
  * `out[i] = in[i]`, between any kinds of memory. Ordinary host memory is finished with when the
  * call returns, so such a copy may wait, and can be neither captured nor bounded. Pinned memory is
- * read and written in stream order.
+ * read and written in stream order. To compute or convert elements, the GPU must reach both arrays.
  */
 #define weir_copy(policy, in, count, out) \
-    weir_copy_tagged(policy, WEIR_ARRAY(in), count, WEIR_OUT_LIKE_(out, in))
+    weir_copy_tagged(policy, WEIR_IN_(in), count, WEIR_OUT_FOR_(out, in))
 WEIR_API weir_status weir_copy_tagged(weir_policy policy, weir_array in, size_t count,
                                       weir_array out);
 
 /** `out[i] = in[indices[i]]`. The indices are not checked. */
-#define weir_gather(policy, in, indices, count, out)                          \
-    weir_gather_tagged(policy, WEIR_ARRAY(in), WEIR_INDICES_(indices), count, \
-                       WEIR_OUT_LIKE_(out, in))
+#define weir_gather(policy, in, indices, count, out) \
+    weir_gather_tagged(policy, WEIR_IN_(in), WEIR_INDICES_(indices), count, WEIR_OUT_FOR_(out, in))
 WEIR_API weir_status weir_gather_tagged(weir_policy policy, weir_array in, weir_array indices,
                                         size_t count, weir_array out);
 
 /** `out[indices[i]] = in[i]`. The indices are not checked, and should all differ. */
-#define weir_scatter(policy, in, indices, count, out)                          \
-    weir_scatter_tagged(policy, WEIR_ARRAY(in), WEIR_INDICES_(indices), count, \
-                        WEIR_OUT_LIKE_(out, in))
+#define weir_scatter(policy, in, indices, count, out) \
+    weir_scatter_tagged(policy, WEIR_IN_(in), WEIR_INDICES_(indices), count, WEIR_OUT_FOR_(out, in))
 WEIR_API weir_status weir_scatter_tagged(weir_policy policy, weir_array in, weir_array indices,
                                          size_t count, weir_array out);
 
 /** `out[i] = in[count - 1 - i]`. `out` may be `in`. */
 #define weir_reverse(policy, in, count, out) \
-    weir_reverse_tagged(policy, WEIR_ARRAY(in), count, WEIR_OUT_LIKE_(out, in))
+    weir_reverse_tagged(policy, WEIR_IN_(in), count, WEIR_OUT_FOR_(out, in))
 WEIR_API weir_status weir_reverse_tagged(weir_policy policy, weir_array in, size_t count,
                                          weir_array out);
 
 /** `out[i] = op(in[i])`. `out` may be `in`. */
 #define weir_transform(policy, in, count, out, op) \
-    weir_transform_tagged(policy, WEIR_ARRAY(in), WEIR_NO_ARRAY, count, WEIR_OUT_(out), op)
+    weir_transform_tagged(policy, WEIR_IN_(in), WEIR_NO_ARRAY, count, WEIR_OUT_(out), op)
 
-/** `out[i] = op(a[i], b[i])`. `out` may be `a` or `b`. A built-in operator needs one type for all.
+/** `out[i] = op(a[i], b[i])`. `out` may be `a` or `b`. A built-in operator works in the type of
+ * `out`.
  */
 #define weir_transform2(policy, a, b, count, out, op) \
-    weir_transform_tagged(policy, WEIR_ARRAY(a), WEIR_ARRAY(b), count, WEIR_OUT_(out), op)
+    weir_transform_tagged(policy, WEIR_IN_(a), WEIR_IN_(b), count, WEIR_OUT_(out), op)
 
 /** `out[i] = op(i)` */
 #define weir_tabulate(policy, out, count, op) \
@@ -63,7 +62,7 @@ WEIR_API weir_status weir_reverse_tagged(weir_policy policy, weir_array in, size
 /** Calls `op(in[i])` once for each element, in no order. It writes through pointers in its state.
  */
 #define weir_for_each(policy, in, count, op) \
-    weir_transform_tagged(policy, WEIR_ARRAY(in), WEIR_NO_ARRAY, count, WEIR_NO_ARRAY, op)
+    weir_transform_tagged(policy, WEIR_IN_(in), WEIR_NO_ARRAY, count, WEIR_NO_ARRAY, op)
 
 /** Likewise `op(i)`. */
 #define weir_for_each_index(policy, count, op) \

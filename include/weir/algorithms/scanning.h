@@ -13,13 +13,13 @@
 #define WEIR_ADDRESS_(scalar) ((weir_scalar[1]){scalar})
 #endif
 
-/** `out[i]` combines `in[0]` to `in[i]`, in their own type or the widest of its kind. */
+/** `out[i]` combines `in[0]` to `in[i]`, in the type of `out`. */
 #define weir_inclusive_scan(policy, in, count, out, op) \
-    weir_scan_tagged(policy, WEIR_ARRAY(in), count, WEIR_TOTALS_(out, in), op, NULL)
+    weir_scan_tagged(policy, WEIR_IN_(in), count, WEIR_OUT_FOR_(out, in), op, NULL)
 
 /** `out[i]` combines `init` and `in[0]` to `in[i - 1]`. */
-#define weir_exclusive_scan(policy, in, count, out, op, init)                  \
-    weir_scan_tagged(policy, WEIR_ARRAY(in), count, WEIR_TOTALS_(out, in), op, \
+#define weir_exclusive_scan(policy, in, count, out, op, init)                 \
+    weir_scan_tagged(policy, WEIR_IN_(in), count, WEIR_OUT_FOR_(out, in), op, \
                      WEIR_ADDRESS_(WEIR_START_(out, init)))
 
 /** Without a start value the scan is inclusive. */
@@ -27,14 +27,14 @@ WEIR_API weir_status weir_scan_tagged(weir_policy policy, weir_array in, size_t 
                                       weir_array out, weir_op op, const weir_scalar *init);
 
 /** Scans each stretch of values whose neighbouring keys are the `same`. */
-#define weir_inclusive_scan_by_key(policy, keys, values, count, out, same, op)   \
-    weir_scan_by_key_tagged(policy, WEIR_ARRAY(keys), WEIR_ARRAY(values), count, \
-                            WEIR_OUT_LIKE_(out, values), same, op, NULL)
+#define weir_inclusive_scan_by_key(policy, keys, values, count, out, same, op) \
+    weir_scan_by_key_tagged(policy, WEIR_IN_(keys), WEIR_IN_(values), count,   \
+                            WEIR_OUT_FOR_(out, values), same, op, NULL)
 
 /** Likewise, each stretch from `init`. */
 #define weir_exclusive_scan_by_key(policy, keys, values, count, out, same, op, init) \
-    weir_scan_by_key_tagged(policy, WEIR_ARRAY(keys), WEIR_ARRAY(values), count,     \
-                            WEIR_OUT_LIKE_(out, values), same, op,                   \
+    weir_scan_by_key_tagged(policy, WEIR_IN_(keys), WEIR_IN_(values), count,         \
+                            WEIR_OUT_FOR_(out, values), same, op,                    \
                             WEIR_ADDRESS_(WEIR_START_(out, init)))
 
 WEIR_API weir_status weir_scan_by_key_tagged(weir_policy policy, weir_array keys, weir_array values,

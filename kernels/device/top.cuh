@@ -1,0 +1,121 @@
+/**
+ * The steps of top_k around its sorts: see policies/top.c. The input is cut into chunks of
+ * 2^numbers[1] elements, and numbers[0] is k. Sizes that only the device knows go to `result`.
+ */
+#ifndef WEIR_KERNELS_TOP_CUH
+#define WEIR_KERNELS_TOP_CUH
+
+#include "kernels/device/inputs.cuh"
+#include "kernels/device/operators.cuh"
+
+namespace weir {
+namespace {
+
+template <class K, class Less> struct top {
+    static WEIR_INLINE u64 chunks_in(const arguments &a, u64 count) {
+        return (count + (u64{1} << a.numbers[1]) - 1) >> a.numbers[1];
+    }
+
+    static WEIR_INLINE void put_index(void *array, u64 index_size, u64 i, u64 index) {
+        if (index_size == 4) {
+            static_cast<u32 *>(array)[i] = static_cast<u32>(index);
+        } else {
+            static_cast<u64 *>(array)[i] = index;
+        }
+    }
+
+    /** Each chunk's first element in the order goes to out[0], and its number to out[1]. */
+    static WEIR_INLINE void find_winners(const arguments &a, u64 count) {
+        constexpr unsigned length = run_for<K>();
+        constexpr unsigned rows = KERNEL_TOP_ROWS(sizeof(K));
+        constexpr u64 row = u64{warp} * length;
+        const Less less(a);
+        auto better = [&](const K &x, const K &y) { return less(y, x) ? y : x; };
+        u64 chunk = u64{1} << a.numbers[1];
+        u64 stretch = greater(chunk, rows * row); /* One warp's. */
+        auto team = static_cast<unsigned>(lesser<u64>(chunk / length, warp));
+        u64 start = grid_thread() / warp * stretch;
+        maybe<K> best;
+        for (u64 end = lesser(start + stretch, count); start < end; start += rows * row) {
+            weir::run<K, length> x[rows];
+            load<ending::ragged>(x, input<0, K>(a), start + (lane() * length), row, count);
+#pragma unroll
+            for (unsigned r = 0; r < rows; r++) {
+#pragma unroll
+                for (unsigned i = 0; i < length; i++) {
+                    best.append(x[r][i], better);
+                }
+                u64 row_end = start + ((r + 1) * row);
+                if ((row_end & (chunk - 1)) == 0 || row_end >= count) {
+                    K winner = fold_lanes(best.value, team, team, better);
+                    u64 first = row_end - row + (lane() * length);
+                    if ((lane() & (team - 1)) == 0 && first < count) {
+                        static_cast<K *>(a.out[0])[first >> a.numbers[1]] = winner;
+                        static_cast<u32 *>(a.out[1])[first >> a.numbers[1]] = first >> a.numbers[1];
+                    }
+                    best.has = false;
+                }
+            }
+        }
+        if (grid_thread() == 0) {
+            static_cast<top_sizes *>(a.result)->chunks = chunks_in(a, count);
+            static_cast<top_sizes *>(a.result)->chosen = lesser(chunks_in(a, count), a.numbers[0]);
+        }
+    }
+
+    /**
+     * Copies the chunks whose rising numbers are in the scratch to out[0], and their elements'
+     * indices, of numbers[2] bytes, to out[1]. Without scratch it copies everything.
+     */
+    static WEIR_INLINE void copy_candidates(const arguments &a, u64 count) {
+        const u32 *chosen = static_cast<const u32 *>(a.scratch);
+        u64 end = chosen ? lesser(chunks_in(a, count), a.numbers[0]) << a.numbers[1] : count;
+        u64 i = grid_thread();
+        if (i < end) {
+            u64 within = i & ((u64{1} << a.numbers[1]) - 1);
+            u64 index = chosen ? (u64{chosen[i >> a.numbers[1]]} << a.numbers[1]) + within : i;
+            if (index < count) {
+                static_cast<K *>(a.out[0])[i] = input<0, K>(a)[index];
+                put_index(a.out[1], a.numbers[2], i, index);
+            }
+            /* Only the last chunk can be short. */
+            if (index == count - 1 || (i == end - 1 && index < count)) {
+                static_cast<top_sizes *>(a.result)->candidates = i + 1;
+            }
+        } else if (i == 0) {
+            static_cast<top_sizes *>(a.result)->candidates = 0;
+        }
+    }
+
+    /**
+     * Copies the first k of the sorted candidates in the scratch to out[0]. Their indices are at
+     * in[1], and go to out[1], where they have numbers[1] bytes.
+     */
+    static WEIR_INLINE void write_results(const arguments &a, u64 count) {
+        u64 i = grid_thread();
+        if (i < lesser(count, a.numbers[0]) && a.out[0]) {
+            static_cast<K *>(a.out[0])[i] = static_cast<const K *>(a.scratch)[i];
+        }
+        if (i < lesser(count, a.numbers[0]) && a.out[1]) {
+            put_index(a.out[1], a.numbers[1], i,
+                      a.numbers[2] == 4 ? static_cast<const u32 *>(a.in[1])[i]
+                                        : static_cast<const u64 *>(a.in[1])[i]);
+        }
+    }
+
+    /** `value` says which step. */
+    static WEIR_INLINE void run(const arguments &a) {
+        if (a.value[0] == KERNEL_TOP_WINNERS) {
+            find_winners(a, count_of(a));
+        } else if (a.value[0] == KERNEL_TOP_CANDIDATES) {
+            copy_candidates(a, count_of(a));
+        } else {
+            write_results(a, count_of(a));
+        }
+    }
+};
+
+} // namespace
+} // namespace weir
+
+#endif

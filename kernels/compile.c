@@ -1,14 +1,19 @@
-/* NVRTC, which is loaded at the first use of an operator. */
+/* Gets a kernel's code from the disk cache, or else from NVRTC, which is loaded only then. */
 #include "kernels/compile.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include <cuda_runtime_api.h>
 #include <nvrtc.h>
 
+#include <weir/compiler.h>
+
+#include "kernels/cache.h"
 #include "kernels/catalog.h"
+#include "kernels/messages.h"
 #include "src/status.h"
 
 // clang-format off
@@ -18,28 +23,49 @@
     X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs)
 // clang-format on
 
-enum { MOST_HEADERS = 32 };
+enum { MOST_HEADERS = 64 };
+
+/* C++20 has C's designated initializers. The diagnostics are for jumps past an initializer and for
+ * narrowing, which C allows. NVRTC's own cache would start the driver, and keep a second copy.
+ */
+#define COMMON_OPTIONS \
+    "-std=c++20", "-default-device", "-minimal", "-w", "-diag-suppress=546,2361,2362", "-no-cache"
+
+/* With the device headers and the common options, this is all that decides a kernel's code. */
+typedef struct compilation {
+    const char *source, *fmad_option;
+    int architecture;
+} compilation;
 
 static struct {
 #define MEMBER(name) typeof(name) *name; // NOLINT(bugprone-macro-parentheses)
     NVRTC_CALLS(MEMBER)
 } nvrtc;
 
-/* The catalog lets one thread compile at a time. */
-static weir_status load_nvrtc(void) {
-    static void *library;
-    char name[32];
-    (void)snprintf(name, sizeof name, "libnvrtc.so.%d", CUDART_VERSION / 1000);
-    if (!library && !(library = dlopen(name, RTLD_NOW | RTLD_LOCAL))) {
-        return FAIL(WEIR_DRIVER_ERROR,
-                    "an operator of your own needs NVRTC on the library path: %s", dlerror());
-    }
-#define LOAD(call) *(void **)&nvrtc.call = dlsym(library, #call);
-    NVRTC_CALLS(LOAD)
-    return WEIR_OK;
+static const char *nvrtc_file_name(char name[static 32]) {
+    (void)snprintf(name, 32, "libnvrtc.so.%d", CUDART_VERSION / 1000);
+    return name;
 }
 
-static weir_status fail_with_log(nvrtcProgram program, nvrtcResult result) {
+static weir_status load_nvrtc(void) {
+    static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+    static void *library;
+    pthread_mutex_lock(&loading);
+    if (!library && (library = dlopen(nvrtc_file_name((char[32]){}), RTLD_NOW | RTLD_LOCAL))) {
+#define LOAD(call) *(void **)&nvrtc.call = dlsym(library, #call);
+        NVRTC_CALLS(LOAD)
+    }
+    bool is_loaded = library != NULL;
+    pthread_mutex_unlock(&loading);
+    return is_loaded ? WEIR_OK
+                     : FAIL(WEIR_DRIVER_ERROR,
+                            "this call's kernel is not in the disk cache, and compiling it needs "
+                            "NVRTC on the library path: %s",
+                            dlerror());
+}
+
+static weir_status fail_with_log(nvrtcProgram program, const char *name,
+                                 kernel_operators operators) {
     size_t size = 0;
     nvrtc.nvrtcGetProgramLogSize(program, &size);
     char *log = calloc(1, size + 1);
@@ -47,10 +73,7 @@ static weir_status fail_with_log(nvrtcProgram program, nvrtcResult result) {
         return FAIL_HOST_MEMORY();
     }
     nvrtc.nvrtcGetProgramLog(program, log);
-    weir_status status =
-        weir_fail(result == NVRTC_ERROR_COMPILATION ? WEIR_INVALID_ARGUMENT : WEIR_DRIVER_ERROR,
-                  "an operator does not compile for the GPU: %s",
-                  *log ? log : nvrtc.nvrtcGetErrorString(result));
+    weir_status status = weir_fail_with_log(log, name, operators);
     free(log);
     return status;
 }
@@ -70,42 +93,7 @@ static int closest_architecture(int architecture) {
     return closest ? closest : architecture;
 }
 
-/* For a GPU that is newer than NVRTC the result is PTX, which the driver compiles in turn. */
-static weir_status run_compiler(nvrtcProgram program, int architecture, char **code) {
-    char target[32];
-    int closest = closest_architecture(architecture);
-    bool native = closest == architecture;
-    (void)snprintf(target, sizeof target, "-arch=%s_%d", native ? "sm" : "compute", closest);
-    /* C++20 has C's designated initializers. The diagnostics are for jumps past an initializer
-     * and for narrowing, which C allows.
-     */
-    const char *options[] = {target,
-                             "-std=c++20",
-                             "-default-device",
-                             "-fmad=false",
-                             "-minimal",
-                             "-w",
-                             "-diag-suppress=546,2361,2362"};
-    size_t size = 0;
-    nvrtcResult result =
-        nvrtc.nvrtcCompileProgram(program, sizeof options / sizeof *options, options);
-    result = result == NVRTC_SUCCESS
-                 ? (native ? nvrtc.nvrtcGetCUBINSize : nvrtc.nvrtcGetPTXSize)(program, &size)
-                 : result;
-    if (result != NVRTC_SUCCESS) {
-        return fail_with_log(program, result);
-    }
-    *code = malloc(size);
-    if (!*code) {
-        return FAIL_HOST_MEMORY();
-    }
-    (native ? nvrtc.nvrtcGetCUBIN : nvrtc.nvrtcGetPTX)(program, *code);
-    return WEIR_OK;
-}
-
-weir_status weir_kernel_build(const char *name, kernel_operators operators, int architecture,
-                              char **code) {
-    TRY(load_nvrtc());
+static nvrtcResult create_program(const char *source, nvrtcProgram *program) {
     const char *names[MOST_HEADERS];
     const char *texts[MOST_HEADERS];
     int count = 0;
@@ -113,16 +101,108 @@ weir_status weir_kernel_build(const char *name, kernel_operators operators, int 
         names[count] = weir_device_headers[count].name;
         texts[count] = weir_device_headers[count].text;
     }
+    return nvrtc.nvrtcCreateProgram(program, source, "weir", count, texts, names);
+}
+
+/* For a GPU that is newer than NVRTC the result is PTX, which the driver compiles in turn. */
+static nvrtcResult run_compiler(nvrtcProgram program, const compilation *c, char **code,
+                                size_t *size) {
+    char target[32];
+    int closest = closest_architecture(c->architecture);
+    bool native = closest == c->architecture;
+    (void)snprintf(target, sizeof target, "-arch=%s_%d", native ? "sm" : "compute", closest);
+    const char *options[] = {target, c->fmad_option, COMMON_OPTIONS};
+    nvrtcResult result =
+        nvrtc.nvrtcCompileProgram(program, sizeof options / sizeof *options, options);
+    result = result == NVRTC_SUCCESS
+                 ? (native ? nvrtc.nvrtcGetCUBINSize : nvrtc.nvrtcGetPTXSize)(program, size)
+                 : result;
+    if (result != NVRTC_SUCCESS) {
+        return result;
+    }
+    *code = malloc(*size);
+    return *code ? (native ? nvrtc.nvrtcGetCUBIN : nvrtc.nvrtcGetPTX)(program, *code)
+                 : NVRTC_ERROR_OUT_OF_MEMORY;
+}
+
+static weir_status compile(const compilation *c, const char *name, kernel_operators operators,
+                           char **code, size_t *size) {
+    TRY(load_nvrtc());
+    nvrtcProgram program = NULL;
+    nvrtcResult result = create_program(c->source, &program);
+    result = result == NVRTC_SUCCESS ? run_compiler(program, c, code, size) : result;
+    weir_status status = WEIR_OK;
+    if (result == NVRTC_ERROR_COMPILATION) {
+        status = fail_with_log(program, name, operators);
+    } else if (result == NVRTC_ERROR_OUT_OF_MEMORY) {
+        status = FAIL_HOST_MEMORY();
+    } else if (result != NVRTC_SUCCESS) {
+        status = FAIL(WEIR_DRIVER_ERROR, "NVRTC cannot compile for sm_%d: %s", c->architecture,
+                      nvrtc.nvrtcGetErrorString(result));
+    }
+    if (program) {
+        nvrtc.nvrtcDestroyProgram(&program);
+    }
+    if (status != WEIR_OK) {
+        free(*code);
+        *code = NULL;
+    }
+    return status;
+}
+
+/* NVRTC has one switch for a whole kernel. So it stays off if any operator there might multiply
+ * and did not ask: one of the user's without the marker, or WEIR_MULTIPLIES. */
+static const char *fmad_option_for(const char *name, kernel_operators operators) {
+    int users = 0;
+    int asking = 0;
+    for (int i = 0; i < KERNEL_OPERATORS; i++) {
+        users += operators.at[i] != NULL;
+        asking += operators.at[i] && strstr(operators.at[i]->body, WEIR_EXPANDED_TEXT_(WEIR_FUSED));
+    }
+    bool fuses = users > 0 && asking == users && !strstr(name, "multiplies<");
+    return fuses ? "-fmad=true" : "-fmad=false";
+}
+
+/* The part of the key that all kernels share. A hit does not load NVRTC, so the key has only its
+ * major version, within which any version's code runs on any driver. */
+static digest common_key;
+
+static void make_common_key(void) {
+    const char *texts[] = {nvrtc_file_name((char[32]){}), COMMON_OPTIONS};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        common_key = weir_digest_append(common_key, texts[i]);
+    }
+    for (const device_header *header = weir_device_headers; header->name; header++) {
+        common_key = weir_digest_append(weir_digest_append(common_key, header->name), header->text);
+    }
+}
+
+static digest key_for(const compilation *c) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_common_key);
+    char options[48];
+    (void)snprintf(options, sizeof options, "%d %s", c->architecture, c->fmad_option);
+    return weir_digest_append(weir_digest_append(common_key, options), c->source);
+}
+
+weir_status weir_kernel_build(const char *name, kernel_operators operators, int architecture,
+                              char **code) {
+    *code = NULL;
+    cache_folder folder;
+    TRY(weir_cache_folder_find(&folder));
     char *source = NULL;
     TRY(weir_kernel_source(name, operators, &source));
-    nvrtcProgram program = NULL;
-    nvrtcResult result = nvrtc.nvrtcCreateProgram(&program, source, "weir", count, texts, names);
-    free(source);
-    if (result != NVRTC_SUCCESS) {
-        return FAIL(WEIR_DRIVER_ERROR, "NVRTC failed: %s", nvrtc.nvrtcGetErrorString(result));
+    compilation c = {source, fmad_option_for(name, operators), architecture};
+    digest key = key_for(&c);
+    weir_status status = WEIR_OK;
+    if (!(*code = weir_cache_load(&folder, key))) {
+        size_t size = 0;
+        status = compile(&c, name, operators, code, &size);
+        if (status == WEIR_OK) {
+            weir_cache_store(&folder, key, *code, size);
+        }
     }
-    weir_status status = run_compiler(program, architecture, code);
-    nvrtc.nvrtcDestroyProgram(&program);
+    free(source);
     return status;
 }
 
@@ -151,5 +231,5 @@ weir_status weir_kernel_compile(const char *name, kernel_operators operators, in
     TRY(weir_kernel_build(name, operators, (10 * major) + minor, &code));
     error = load(code, function);
     free(code);
-    return weir_kernel_check((int)error, "loading an operator's kernel");
+    return weir_kernel_check((int)error, "loading a compiled kernel");
 }

@@ -1,4 +1,4 @@
-/** Compiles kernels with users' operators, inside kernels/. */
+/** Compiles the kernels that are not prebuilt, inside kernels/. */
 #ifndef WEIR_KERNELS_COMPILE_H
 #define WEIR_KERNELS_COMPILE_H
 
@@ -10,7 +10,11 @@ weir_status weir_kernel_check(int cuda_error, const char *what);
 /** The whole text that NVRTC gets, with the kernel as `weir_kernel`. The caller frees it. */
 weir_status weir_kernel_source(const char *name, kernel_operators operators, char **source);
 
-/** Machine code for one architecture, such as 90. The caller frees it. It needs no GPU. */
+/**
+ * Machine code for one architecture, such as 90, or PTX if NVRTC does not know that one. The caller
+ * frees it. It comes from the disk cache, or else is compiled and stored there. It needs no GPU,
+ * and threads may call it at once.
+ */
 weir_status weir_kernel_build(const char *name, kernel_operators operators, int architecture,
                               char **code);
 

@@ -71,3 +71,4 @@ foreach source : cuda_sources
 endforeach
 
 kernel_sources = files('catalog.c', 'compile.c', 'headers.c', 'launch.c', 'source.c', 'tokens.c', 'translate.c')
+kernel_sources += files('cache.c', 'cache_folder.c', 'check.c', 'digest.c', 'messages.c')

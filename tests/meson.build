@@ -2,6 +2,9 @@ support_sources = files('per_thread.c', 'stacks.c', 'support.c')
 test_dependencies = [cmocka, threads, log_tools, cc.find_library('m')]
 nvrtc_environment = environment()
 nvrtc_environment.append('LD_LIBRARY_PATH', cuda_libraries)
+# Tests stay out of the user's own cache. A build that takes its kernels from another shares that
+# one's cache too: a key covers all that NVRTC gets, and sanitizers change none of it.
+nvrtc_environment.set('WEIR_CACHE_DIR', meson.project_build_root() / get_option('kernels_from') / 'kernel_cache')
 test_arguments = ['-ffp-contract=off']
 
 # The checking driver fills the library's private table, so these tests link its objects.

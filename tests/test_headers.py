@@ -21,6 +21,7 @@ WEIR_STRUCT(point, float x, y;)
 WEIR_OPERATOR(left, bool, (point a, point b), (), return a.x < b.x;)
 WEIR_OPERATOR(above, bool, (int x), (int limit;), return x > state->limit;)
 WEIR_OPERATOR(near, bool, (float x), (float to; point *unused; float by;), return x < state->to;)
+WEIR_OPERATOR(mad, float, (float x, float y), (), WEIR_FUSED float z = x * x; return z + y;)
 static WEIR_VECTOR(point) v;
 void f(weir_policy p, weir_dev_int *d, const int *c, double *f, point *s, point one) {
     size_t n = 0; int i = 0; int64_t wide = 0; float narrow = 0; weir_resource *r = NULL;
@@ -41,6 +42,7 @@ ACCEPTED = """
     weir_count_if(p, c, 3, WEIR_OP(above, 7), &n); weir_gather(p, s, c, 3, s + 3);
     weir_copy_if(p, c, 3, d, WEIR_NONZERO, &n); weir_exclusive_scan(p, c, 3, d, WEIR_PLUS, 0);
     weir_count_if(p, f, 3, WEIR_OP(near, .5F, s, 1), &n);
+    weir_check_operator(WEIR_OP(mad)); weir_check_operator(WEIR_PLUS);
     weir_free(r, NULL, 0, NULL); p = WEIR_DEFAULT_POLICY
 """
 REFUSED = [

@@ -4,6 +4,7 @@
 
 #include <weir/adaptors.h>
 #include <weir/algorithms.h>
+#include <weir/compiler.h>
 #include <weir/custom.h>
 #include <weir/device.h>
 #include <weir/device_ptr.h>

@@ -16,6 +16,16 @@ test(
   suite: 'checking',
 )
 
+foreach name, wrapped : {'cache': ['-Wl,--wrap=writev,--wrap=scandirat64'], 'compiler': []}
+  test(
+    name,
+    executable(name, 'test_' + name + '.c', link_args: wrapped, dependencies: dry_gpu),
+    env: nvrtc_environment,
+    suite: 'checking',
+    timeout: 300,
+  )
+endforeach
+
 foreach name : ['calls', 'operators', 'texts', 'types']
   checks = static_library(
     name + '_checks',

@@ -151,7 +151,8 @@ static weir_status compile(const compilation *c, const char *name, kernel_operat
 }
 
 /* NVRTC has one switch for a whole kernel. So it stays off if any operator there might multiply
- * and did not ask: one of the user's without the marker, or WEIR_MULTIPLIES. */
+ * and did not ask: one of the user's without the marker, or WEIR_MULTIPLIES. A histogram's exact
+ * edges count on rounded products too (device/bins.h). */
 static const char *fmad_option_for(const char *name, kernel_operators operators) {
     int users = 0;
     int asking = 0;
@@ -159,7 +160,8 @@ static const char *fmad_option_for(const char *name, kernel_operators operators)
         users += operators.at[i] != NULL;
         asking += operators.at[i] && strstr(operators.at[i]->body, WEIR_EXPANDED_TEXT_(WEIR_FUSED));
     }
-    bool fuses = users > 0 && asking == users && !strstr(name, "multiplies<");
+    bool fuses =
+        users > 0 && asking == users && !strstr(name, "multiplies<") && !strstr(name, "histogram");
     return fuses ? "-fmad=true" : "-fmad=false";
 }
 

@@ -69,6 +69,7 @@ foreach name : on_both + ['costs', 'epochs', 'exporter_ends', 'failures', 'heap'
     test(
       name,
       executable(name + '_gpu', source, c_args: test_arguments, dependencies: gpu_rig),
+      env: nvrtc_environment,
       suite: 'gpu',
       is_parallel: false,
       timeout: 300,

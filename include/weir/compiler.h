@@ -8,7 +8,7 @@
 /**
  * At the start of an operator's body, lets the GPU fuse a multiply and an add into one instruction,
  * which rounds once. A call is fused only if all your operators in it have the marker, and it has
- * no WEIR_MULTIPLIES. On the host the marker does nothing.
+ * no WEIR_MULTIPLIES and is no histogram. On the host the marker does nothing.
  *
  *     WEIR_OPERATOR(square_plus, float, (float x, float y), (), WEIR_FUSED return x * x + y;)
  */

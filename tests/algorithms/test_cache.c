@@ -35,8 +35,9 @@ static char root[PATH_MAX];
 
 /* The linker sends the cache's calls here. */
 // NOLINTBEGIN(bugprone-reserved-identifier,misc-use-internal-linkage)
-typeof(writev) __real_writev, __wrap_writev;
-typeof(scandirat) __real_scandirat64, __wrap_scandirat64;
+ssize_t __real_writev(int file, const struct iovec *parts, int count);
+int __real_scandirat64(int directory, const char *path, struct dirent ***entries, void *filter,
+                       void *compare);
 
 ssize_t __wrap_writev(int file, const struct iovec *parts, int count) {
     writes++;
@@ -47,9 +48,8 @@ ssize_t __wrap_writev(int file, const struct iovec *parts, int count) {
     return written;
 }
 
-int __wrap_scandirat64(int directory, const char *path, struct dirent ***entries,
-                       int (*filter)(const struct dirent *),
-                       int (*compare)(const struct dirent **, const struct dirent **)) {
+int __wrap_scandirat64(int directory, const char *path, struct dirent ***entries, void *filter,
+                       void *compare) {
     walks++;
     return __real_scandirat64(directory, path, entries, filter, compare);
 }
@@ -170,6 +170,9 @@ TEST(the_digest_is_blake2b) {
 TEST(a_file_with_any_byte_changed_or_missing_is_a_miss) {
     store(1);
     int file = open(path_of(1), O_RDWR);
+    if (file < 0) {
+        abort();
+    }
     off_t size = lseek(file, 0, SEEK_END);
     assert_true(size > CODE_BYTES && hits(1));
     for (off_t at = 0; at < size; at++) {

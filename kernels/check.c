@@ -40,7 +40,7 @@ weir_status weir_check_operator(weir_op op) {
     }
     TRY(check_definition(op.definition));
     char name[64];
-    (void)snprintf(name, sizeof name, "map<%s,op0::first,%s,op0,1,false>",
+    (void)snprintf(name, sizeof name, "map_singly<%s,op0::first,%s,op0,1>",
                    op.definition->result_element.size ? "op0::result" : "none",
                    op.definition->parameters[1] ? "op0::second" : "none");
     char *code = NULL;

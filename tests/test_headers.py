@@ -43,6 +43,11 @@ ACCEPTED = """
     weir_copy_if(p, c, 3, d, WEIR_NONZERO, &n); weir_exclusive_scan(p, c, 3, d, WEIR_PLUS, 0);
     weir_count_if(p, f, 3, WEIR_OP(near, .5F, s, 1), &n);
     weir_check_operator(WEIR_OP(mad)); weir_check_operator(WEIR_PLUS);
+    weir_copy(p, d, 3, f); weir_reduce(p, WEIR_OP(above, 1), 3, WEIR_PLUS, 0, &i);
+    weir_copy_if(p, WEIR_OP(above, 1), 3, NULL, WEIR_NONZERO, &n);
+    weir_unique(p, c, 3, f, WEIR_EQUAL, NULL); weir_top_k(p, f, 3, 1, NULL, d, WEIR_ASCENDING);
+    weir_gather(p, s, WEIR_OP(above, 1), 3, s); weir_minmax(p, WEIR_OP(above, 1), 3, f);
+    weir_reduce_by_group(p, c, s, 3, s, 2, WEIR_OP(left), one);
     weir_free(r, NULL, 0, NULL); p = WEIR_DEFAULT_POLICY
 """
 REFUSED = [
@@ -52,11 +57,14 @@ REFUSED = [
     "weir_sequence(p, s, 3, 0, 1)",
     "weir_fill(p, s, 3, 1)",
     "weir_fill(p, c, 3, 1)",
-    "weir_copy(p, d, 3, f)",
+    "weir_copy(p, f, 3, d)",
     "weir_copy(p, s, 3, f)",
     "weir_copy(p, d, 3, c)",
     "weir_reduce(p, f, 3, WEIR_PLUS, 0, &narrow)",
-    "weir_reduce(p, d, 3, WEIR_PLUS, 0, f)",
+    "weir_reduce(p, d, 3, WEIR_PLUS, 0, &narrow)",
+    "weir_sort(p, WEIR_OP(above, 1), 3, WEIR_ASCENDING)",
+    "weir_top_k(p, c, 3, 1, NULL, f, WEIR_ASCENDING)",
+    "weir_copy_if(p, c, 3, NULL, WEIR_NONZERO, &i)",
     "weir_get(p, d, 0, &wide)",
     "weir_set(p, d, 0, &narrow)",
     "weir_vector_resize(p, &v, 3, &i)",

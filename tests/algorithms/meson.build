@@ -26,7 +26,7 @@ foreach name, wrapped : {'cache': ['-Wl,--wrap=writev,--wrap=scandirat64'], 'com
   )
 endforeach
 
-foreach name : ['calls', 'operators', 'texts', 'types']
+foreach name : ['calls', 'halves', 'inputs', 'operators', 'texts', 'types', 'uneven']
   checks = static_library(
     name + '_checks',
     'test_' + name + '.c',
@@ -44,7 +44,7 @@ foreach name : ['calls', 'operators', 'texts', 'types']
     timeout: 600,
   )
   on_gpu = executable(name + '_gpu', link_whole: checks, dependencies: gpu_rig)
-  foreach place : [''] + (name in ['operators', 'types'] ? ['crowded', 'green', 'pinned'] : [])
+  foreach place : [''] + (name in ['operators', 'types', 'uneven'] ? ['crowded', 'green', 'pinned'] : [])
     place_environment = nvrtc_environment
     place_environment.set('WEIR_TEST_PLACE', place)
     test(

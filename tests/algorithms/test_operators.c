@@ -371,7 +371,7 @@ TEST(an_operator_that_does_not_fit_is_refused_with_the_cause) {
     assert_fails(weir_sort(policy, (line *)d, 9, WEIR_ASCENDING), WEIR_INVALID_ARGUMENT,
                  "needs numbers");
     assert_fails(weir_transform2(policy, d, (float *)d, 9, d + 50, WEIR_PLUS),
-                 WEIR_INVALID_ARGUMENT, "one type");
+                 WEIR_INVALID_ARGUMENT, "holds all its values");
     if (rig_is_gpu) {
         assert_fails(weir_transform(policy, d, 9, d, WEIR_OP(broken)), WEIR_INVALID_ARGUMENT,
                      "\"only_on_the_host\" is undefined");

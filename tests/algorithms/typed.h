@@ -376,6 +376,14 @@ static T *NAME(check_sorts)(const T *x, bool descending) {
     }
     expect(keys, sorted, n);
 
+    size_t k = (size_t[]){1, 10, 1000, (n / 20) + 1, n + 5}[below(5)];
+    T *best = output(T, min_of(k, n));
+    unsigned *places = output(unsigned, min_of(k, n));
+    assert_ok(
+        weir_top_k(now.policy, upload(T, x, n), now.stated, k, best, places, order(descending)));
+    expect(best, sorted, min_of(k, n));
+    expect(places, from, min_of(k, n));
+
     keys = upload(T, x, n);
     assert_ok(weir_sort(now.policy, keys, now.stated, order(descending)));
     expect(keys, sorted, n);

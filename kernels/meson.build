@@ -71,5 +71,19 @@ foreach source : cuda_sources
   )
 endforeach
 
-kernel_sources = files('catalog.c', 'compile.c', 'headers.c', 'launch.c', 'source.c', 'tokens.c', 'translate.c')
-kernel_sources += files('cache.c', 'cache_folder.c', 'check.c', 'digest.c', 'messages.c')
+kernel_sources = files(
+  'cache.c',
+  'cache_folder.c',
+  'catalog.c',
+  'check.c',
+  'compile.c',
+  'digest.c',
+  'headers.c',
+  'launch.c',
+  'may_write.c',
+  'messages.c',
+  'scope.c',
+  'source.c',
+  'tokens.c',
+  'translate.c',
+)

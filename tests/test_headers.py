@@ -22,6 +22,16 @@ WEIR_OPERATOR(left, bool, (point a, point b), (), return a.x < b.x;)
 WEIR_OPERATOR(above, bool, (int x), (int limit;), return x > state->limit;)
 WEIR_OPERATOR(near, bool, (float x), (float to; point *unused; float by;), return x < state->to;)
 WEIR_OPERATOR(mad, float, (float x, float y), (), WEIR_FUSED float z = x * x; return z + y;)
+WEIR_TYPEDEF(real, float)
+WEIR_ENUM(side, LEFT, RIGHT)
+WEIR_FUNCTION(side_of, side, (const point *p, real edge), return p->x < edge ? LEFT : RIGHT;)
+WEIR_OPERATOR(flip, side, (side s), (point p;), return s ? side_of(&state->p, 0) : RIGHT;)
+WEIR_OPERATOR(tally, void, (real x), (real *sum; uint8_t *top; point **last;),
+              real seen = __atomic_load_n(state->sum, __ATOMIC_ACQUIRE);
+              __atomic_compare_exchange_n(state->sum, &seen, x, false, 0, 0);
+              __atomic_fetch_add(state->sum, x, 0); __atomic_store_n(state->sum, 1, 0);
+              __atomic_fetch_max(state->top, __atomic_sub_fetch(state->top, 1, 0), 0);
+              __atomic_store_n(state->last, NULL, 0); __atomic_fetch_add(state->last, 8, 0);)
 static WEIR_VECTOR(point) v;
 void f(weir_policy p, weir_dev_int *d, const int *c, double *f, point *s, point one) {
     size_t n = 0; int i = 0; int64_t wide = 0; float narrow = 0; weir_resource *r = NULL;
@@ -48,6 +58,7 @@ ACCEPTED = """
     weir_unique(p, c, 3, f, WEIR_EQUAL, NULL); weir_top_k(p, f, 3, 1, NULL, d, WEIR_ASCENDING);
     weir_gather(p, s, WEIR_OP(above, 1), 3, s); weir_minmax(p, WEIR_OP(above, 1), 3, f);
     weir_reduce_by_group(p, c, s, 3, s, 2, WEIR_OP(left), one);
+    weir_reduce(p, (side *)d, 3, WEIR_MAX, LEFT, (side *)d);
     weir_free(r, NULL, 0, NULL); p = WEIR_DEFAULT_POLICY
 """
 REFUSED = [

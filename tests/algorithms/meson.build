@@ -26,11 +26,12 @@ foreach name, wrapped : {'cache': ['-Wl,--wrap=writev,--wrap=scandirat64'], 'com
   )
 endforeach
 
-foreach name : ['calls', 'halves', 'inputs', 'operators', 'texts', 'types', 'uneven']
+foreach name : ['atomics', 'calls', 'declarations', 'halves', 'inputs', 'operators', 'texts', 'types', 'uneven']
   checks = static_library(
     name + '_checks',
     'test_' + name + '.c',
     'trial.c',
+    name == 'declarations' ? 'other_file.c' : [],
     # The tables of texts hold C that is allowed, but that compilers warn about.
     c_args: test_arguments + (name == 'texts' ? ['-w'] : []),
     override_options: ['optimization=1'],

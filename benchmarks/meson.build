@@ -25,16 +25,45 @@ if rmm.found()
     include_directories: private_includes,
     dependencies: [rmm, weir],
   )
-  foreach name, source : {'bench_algorithms': 'thrust', 'peer_start': 'start'}
-    executable(
-      name,
-      custom_target(
+  compiled = {}
+  foreach source : ['thrust', 'start', 'queries', 'cg', 'kmeans', 'calls']
+    compiled += {
+      source: custom_target(
         input: 'peers' / source + '.cu',
         output: source + '.o',
         depfile: source + '.d',
-        command: nvcc_compile + rmm_headers + ['--expt-relaxed-constexpr'],
+        command: nvcc_compile + rmm_headers + ['--expt-relaxed-constexpr', '--extended-lambda'],
       ),
+    }
+  endforeach
+  racing = static_library(
+    'racing',
+    'turns.c',
+    'race.c',
+    'peers/setting.cpp',
+    include_directories: private_includes,
+    dependencies: rmm,
+  )
+  foreach name, sources : {
+    'peer_start': compiled['start'],
+    'bench_algorithms': compiled['thrust'],
+    'bench_data': ['data/main.c', 'data/calls.c', 'data/generators.c', compiled['calls']],
+    'bench_programs': [
+      'whole/main.c',
+      'whole/queries.c',
+      'whole/cg.c',
+      'whole/kmeans.c',
+      compiled['queries'],
+      compiled['cg'],
+      compiled['kmeans'],
+    ],
+  }
+    executable(
+      name,
+      sources,
+      include_directories: private_includes,
       link_language: 'cpp',
+      link_with: racing,
       dependencies: [rmm, weir],
     )
   endforeach

@@ -56,6 +56,8 @@ PARTS = [
     "stacks",
     "room",
     "algorithms",
+    "programs",
+    "data",
     "processes",
     "frameworks",
     "passing",
@@ -157,19 +159,35 @@ def compare_algorithms(options: argparse.Namespace, report: Record) -> None:
     tables.print_algorithms(report["algorithms"])
 
 
-def compare_processes(options: argparse.Namespace, report: Record) -> None:
-    build = options.build / "benchmarks"
-    report["processes"] = records([str(build / "bench_ipc")], {}, PATIENT_SECONDS)
+def compare_races(options: argparse.Namespace, part: str, report: Record) -> None:
+    program = options.build / f"benchmarks/bench_{part}"
+    if not program.exists():
+        report["skipped"].append(f"Thrust and CUB for the part {part}")
+        return
+    report["races"][part] = records([str(program)], {}, PATIENT_SECONDS)
+    tables.RACE_TABLES[part](report["races"][part])
+
+
+def time_starts(build: Path) -> list[Record]:
+    """The microseconds up to each mark that a new process prints, from the mark before."""
     starts: dict[str, Record] = {}
-    for _ in range(STARTS if (build / "peer_start").exists() else 0):
+    records([str(build / "bench_start"), "own"], {}, PATIENT_SECONDS)  # Fills the disk cache.
+    for words in [[], ["own"]] * STARTS:
         for side, program in {"weir": "bench_start", "peer": "peer_start"}.items():
             began = time.monotonic()
-            (marks,) = records([str(build / program)], {}, PATIENT_SECONDS)
+            (marks,) = records([str(build / program), *words], {}, PATIENT_SECONDS)
             for mark, clock in marks.items():
                 row = starts.setdefault(mark, {"call": mark, "weir": [], "peer": []})
                 row[side].append(1e6 * (clock - began))
                 began = clock
-    report["processes"] += starts.values()
+    return list(starts.values())
+
+
+def compare_processes(options: argparse.Namespace, report: Record) -> None:
+    build = options.build / "benchmarks"
+    report["processes"] = records([str(build / "bench_ipc")], {}, PATIENT_SECONDS)
+    if (build / "peer_start").exists():
+        report["processes"] += time_starts(build)
     tables.print_processes(report["processes"])
 
 
@@ -204,7 +222,7 @@ def main() -> None:
     if "back end: cuda" not in info.stdout:
         sys.exit("The benchmarks need a GPU.")
     print(info.stdout, end="")
-    report: Record = {"machine": info.stdout.splitlines(), "skipped": []}
+    report: Record = {"machine": info.stdout.splitlines(), "skipped": [], "races": {}}
     parts = options.part or PARTS
     if "allocators" in parts:
         compare_allocators(options, logs, report)
@@ -216,6 +234,9 @@ def main() -> None:
         measure_room(options, logs, report)
     if "algorithms" in parts:
         compare_algorithms(options, report)
+    for part in tables.RACE_TABLES:
+        if part in parts:
+            compare_races(options, part, report)
     if "processes" in parts:
         compare_processes(options, report)
     if "frameworks" in parts:
@@ -227,6 +248,8 @@ def main() -> None:
     path = options.json or options.build / "benchmarks.json"
     path.write_text(json.dumps(report, indent=1) + "\n")
     print(f"\nEvery sample, as JSON: {path}")
+    if any(tables.errors_of(races) for races in report["races"].values()):
+        sys.exit("Some calls failed, or gave results that differ.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,12 @@
-"""Turns measurements into ratios, and ratios into tables."""
+"""Turns measurements into ratios, and ratios into tables.
 
+As a program, it prints the tables of saved JSON lines from bench_programs or bench_data.
+"""
+
+import argparse
+import json
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from measure import Record
@@ -185,3 +190,124 @@ def print_processes(found: list[Record]) -> None:
     ]
     title = "Microseconds, beside CUDA's IPC calls, and beside a new process with RMM and Thrust"
     print_table(title, ["call", "weir", "peer", "times faster"], rows)
+
+
+def show_count(count: int) -> str:
+    return f"{count / 10**6:g} M" if count >= 10**6 else f"{count / 1000:g} K"
+
+
+def show_range(values: Iterable[float]) -> str:
+    ordered = sorted(values)
+    ends = dict.fromkeys(f"{value:.2f}" for value in ordered[:1] + ordered[-1:])
+    return " to ".join(ends) or "-"
+
+
+def errors_of(races: list[Record]) -> list[list[str]]:
+    return [
+        [f"{r['call']}, {r['type']}, {r['data']}, {show_count(r['count'])}", name, side["error"]]
+        for r in races
+        for name, side in r["sides"].items()
+        if "error" in side
+    ]
+
+
+def print_errors(races: list[Record]) -> None:
+    if errors := errors_of(races):
+        print_table("Errors. These cases have no ratio above", ["case", "side", "error"], errors)
+
+
+def speedups(race: Record) -> dict[str, float]:
+    """How many times faster weir is than each other side, by medians, where neither failed."""
+    medians = {
+        name: statistics.median(side["us"])
+        for name, side in race["sides"].items()
+        if "error" not in side
+    }
+    ours = medians.pop("weir", None)
+    return {name: theirs / ours for name, theirs in medians.items()} if ours else {}
+
+
+def print_whole_programs(races: list[Record]) -> None:
+    counts = sorted({race["count"] for race in races})
+    pairs: dict[tuple[str, str], dict[int, Record]] = {}
+    for race in races:
+        for peer in speedups(race):
+            pairs.setdefault((race["call"], peer), {})[race["count"]] = race
+
+    def row(call: str, peer: str, by_count: dict[int, Record]) -> list[str]:
+        ratios = [f"{speedups(by_count[n])[peer]:.2f}" if n in by_count else "-" for n in counts]
+        first, last = (
+            [by_count[end(by_count)]["sides"][side] for side in ("weir", peer)]
+            for end in (min, max)
+        )
+        ms = " / ".join(f"{statistics.median(side['us']) / 1000:.2f}" for side in last)
+        scratch = " / ".join(f"{side['scratch'] / 10**6:.1f}" for side in last)
+        first_ms = " / ".join(f"{side['first'] / 1000:.1f}" for side in first)
+        return [call, peer, *ratios, ms, scratch, first_ms]
+
+    heading = ["Program", "Peer", *map(show_count, counts), "ms", "Scratch, MB", "First call, ms"]
+    title = (
+        "How many times faster weir is. The last columns have weir / the peer: time and scratch at"
+        " the largest size, and the first call at the smallest"
+    )
+    print_table(title, heading, [row(*pair, by_count) for pair, by_count in pairs.items()])
+    print_errors(races)
+
+
+def print_other_data(races: list[Record]) -> None:
+    """A library's several ways, such as "Thrust, atomics", count as its best in each case."""
+    cases: dict[tuple[str, str], list[tuple[float, Record]]] = {}
+    for race in races:
+        call = race["call"] + (", below 2^16" if race["data"] == "below 2^16" else "")
+        best: dict[str, float] = {}
+        for peer, speedup in speedups(race).items():
+            library = peer.split(",")[0]
+            best[library] = min(speedup, best.get(library, speedup))
+        for library, speedup in best.items():
+            cases.setdefault((call, library), []).append((speedup, race))
+
+    def row(call: str, library: str, found: list[tuple[float, Record]]) -> list[str]:
+        small = [speedup for speedup, race in found if race["count"] <= 10**6]
+        large = [speedup for speedup, race in found if race["count"] > 10**6]
+        _, worst = min(found, key=lambda case: case[0])
+        name = f"{worst['type']}, {worst['data']}, {show_count(worst['count'])}"
+        return [call, library, show_range(small), show_range(large), name]
+
+    heading = ["Call", "Peer", "1 M", "16 M to 100 M", "Worst case"]
+    title = "How many times faster weir is: the lowest and highest over types and kinds of data"
+    print_table(title, heading, [row(*pair, found) for pair, found in sorted(cases.items())])
+    print_errors(races)
+
+
+def print_each_race(races: list[Record]) -> None:
+    rows = [
+        [
+            *[r["call"], r["type"], r["data"], show_count(r["count"])],
+            f"{statistics.median(r['sides']['weir']['us']):.1f}",
+            "; ".join(f"{peer} {speedup:.2f}" for peer, speedup in speedups(r).items()),
+        ]
+        for r in races
+        if "error" not in r["sides"]["weir"]
+    ]
+    heading = ["Call", "Type", "Data", "Count", "weir", "Times faster than"]
+    print_table("Microseconds per call", heading, rows)
+    print_errors(races)
+
+
+RACE_TABLES = {"programs": print_whole_programs, "data": print_other_data}
+
+
+def main() -> None:
+    printers = {**RACE_TABLES, "each": print_each_race}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=printers, help="`each` has a row for every case")
+    parser.add_argument("files", nargs="+", type=Path, help="a later line replaces the same case")
+    options = parser.parse_args()
+    lines = [line for path in options.files for line in path.read_text().splitlines()]
+    found = [json.loads(line) for line in lines if line.startswith("{") and line.endswith("}}")]
+    latest = {(r["call"], r["type"], r["data"], r["count"]): r for r in found}
+    printers[options.table](list(latest.values()))
+
+
+if __name__ == "__main__":
+    main()

@@ -6,7 +6,6 @@
  * one.
  */
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
@@ -39,6 +38,8 @@
 
 #include <weir/thrust.hpp>
 #include <weir/weir.h>
+
+#include "benchmarks/turns.h"
 
 namespace {
 
@@ -103,24 +104,20 @@ void must(weir_status status) {
 
 using action = std::function<void()>;
 
+task as_task(const action &work) {
+    auto run = [](const void *argument) -> const char * {
+        (*static_cast<const action *>(argument))();
+        return nullptr;
+    };
+    return {run, &work};
+}
+
 struct contest {
     std::vector<std::string> words;
     weir_policy policy;
     rmm::mr::pool_memory_resource &pool;
     std::string type;
     size_t count = 0;
-
-    std::string time(const action &prepare, const action &call) const {
-        if (prepare) {
-            prepare();
-            must(weir_policy_wait(policy));
-        }
-        auto start = std::chrono::steady_clock::now();
-        call();
-        return std::to_string(
-            std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
-                .count());
-    }
 
     void operator()(const std::string &name, const std::function<weir_status()> &ours,
                     const action &theirs, const action &prepare = {}) const {
@@ -129,19 +126,20 @@ struct contest {
             })) {
             return;
         }
-        const action sides[] = {[&] { must(ours()); }, theirs};
-        std::string first = time(prepare, sides[0]);
-        time(prepare, sides[1]);
-        int calls = static_cast<int>(std::clamp<size_t>((size_t{1} << 26) / count, 1, 25));
-        std::string times[2];
-        for (int i = 0; i < 6 * calls; i++) {
-            std::string &list = times[i / calls % 2];
-            list += (list.empty() ? "" : ", ") + time(prepare, sides[i / calls % 2]);
-        }
-        std::printf("{\"call\": \"%s\", \"type\": \"%s\", \"count\": %zu, \"first\": %s, \"weir\": "
-                    "[%s], \"thrust\": [%s]}\n",
-                    name.c_str(), type.c_str(), count, first.c_str(), times[0].c_str(),
-                    times[1].c_str());
+        const action checked = [&] { must(ours()); };
+        const task before = prepare ? as_task(prepare) : task{};
+        side sides[2] = {};
+        sides[0].call = as_task(checked);
+        sides[1].call = as_task(theirs);
+        const double first = time_call(&sides[0], before);
+        time_call(&sides[1], before);
+        take_turns(sides, 2, before);
+        std::printf(R"({"call": "%s", "type": "%s", "count": %zu, "first": %f, "weir": )",
+                    name.c_str(), type.c_str(), count, first);
+        print_samples(&sides[0]);
+        std::printf(R"(, "thrust": )");
+        print_samples(&sides[1]);
+        std::printf("}\n");
         std::fflush(stdout);
     }
 

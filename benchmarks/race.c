@@ -5,9 +5,9 @@
 #include "benchmarks/turns.h"
 #include "examples/check.h"
 
-constexpr size_t POOL_BYTES = (size_t)3 << 30;
-constexpr size_t MOST_SIDES = 8;
-constexpr size_t OUTPUTS = sizeof((race){}.outputs) / sizeof(output);
+static constexpr size_t POOL_BYTES = (size_t)3 << 30;
+static constexpr size_t MOST_SIDES = 8;
+static constexpr size_t OUTPUTS = sizeof((race){}.outputs) / sizeof(output);
 
 static char **words;
 static bool on_gpu, failed;
@@ -115,6 +115,7 @@ static weir_status keep_outputs(const race *r, results *found) {
 WEIR_OPERATOR(close_to, bool, (double a, double b), (double tolerance;),
               return fabs(a - b) <= state->tolerance * fabs(b);)
 
+// NOLINTNEXTLINE(readability-non-const-parameter): weir_equal writes to `same`.
 static weir_status matches(output out, const void *expected, bool *same) {
     if (out.tolerance == 0) {
         return weir_equal(own, (uint8_t *)out.data, (const uint8_t *)expected, bytes_of(out),

@@ -2,15 +2,18 @@
 #ifndef WEIR_BENCHMARKS_SCRAMBLE_H
 #define WEIR_BENCHMARKS_SCRAMBLE_H
 
-#include <stdint.h>
+#include <weir/operators.h>
 
-#define SCRAMBLE_ROUND(x) (((x) ^ ((x) >> 32)) * 0xD6E8FEB86659FD93U)
-
+// clang-format off
 /** 64 random bits for place `i` of the sequence that `seed` names. */
-#define SCRAMBLE(i, seed) \
-    SCRAMBLE_ROUND(SCRAMBLE_ROUND(((uint64_t)(i) + ((uint64_t)(seed) << 40)) * 0x9E3779B97F4A7C15U))
+WEIR_FUNCTION(scramble, uint64_t, (uint64_t i, uint64_t seed),
+    uint64_t x = (i + (seed << 40)) * 0x9E3779B97F4A7C15U;
+    x = (x ^ (x >> 32)) * 0xD6E8FEB86659FD93U;
+    return (x ^ (x >> 32)) * 0xD6E8FEB86659FD93U;)
 
 /** Likewise an `int` from 0 up to `limit`. */
-#define RANDOM_BELOW(limit, i, seed) ((int)((SCRAMBLE(i, seed) >> 32) * (limit) >> 32))
+WEIR_FUNCTION(random_below, int, (int limit, uint64_t i, uint64_t seed),
+    return (int)(((scramble(i, seed) >> 32) * limit) >> 32);)
+// clang-format on
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "benchmarks/clock.h"
 
-constexpr double TURN_MICROSECONDS = 4000;
+static constexpr double TURN_MICROSECONDS = 4000;
 
 double time_call(side *timed, task prepare) {
     const char *error = prepare.run ? prepare.run(prepare.argument) : nullptr;

@@ -3,32 +3,30 @@
 #include "benchmarks/scramble.h"
 
 /* 1, 2, 3... The chance of a rank of k or more is 1 / k. */
-#define ZIPF_RANK(i, seed) (UINT64_MAX / (SCRAMBLE(i, seed) | 1))
+WEIR_FUNCTION(zipf_rank, uint64_t, (uint64_t i, int seed),
+              return UINT64_MAX / (scramble(i, seed) | 1);)
 
 /* Draws 64 bits, which the divisor brings below the limit. */
 // clang-format off
 WEIR_OPERATOR(draw, int64_t, (size_t i),
-    (uint64_t divisor, rise; int64_t lowest; int seed; bool random, skewed, sorted;),
-    uint64_t bits = SCRAMBLE(0, 99);
-    if (state->random) {
-        bits = SCRAMBLE(i, state->seed);
-    } else if (state->skewed) {
-        uint64_t rank = ZIPF_RANK(i, state->seed);
-        bits = SCRAMBLE(rank, 99);
-    } else if (state->sorted) {
-        bits = i * state->rise;
+    (spread kind; int count, seed; uint64_t divisor; int64_t lowest;),
+    uint64_t bits = scramble(0, 99);
+    if (state->kind == RANDOM) {
+        bits = scramble(i, state->seed);
+    } else if (state->kind == SKEWED) {
+        bits = scramble(zipf_rank(i, state->seed), 99);
+    } else if (state->kind == SORTED) {
+        bits = i * (UINT64_MAX / state->count);
     }
     return state->lowest + (int64_t)(bits / state->divisor);)
 // clang-format on
 
 weir_op numbers(spread kind, uint64_t limit, int count, int seed) {
-    return WEIR_OP(draw, .divisor = (UINT64_MAX / limit) + 1, .rise = UINT64_MAX / count,
-                   .seed = seed, .random = kind == RANDOM, .skewed = kind == SKEWED,
-                   .sorted = kind == SORTED);
+    return WEIR_OP(draw, kind, count, seed, (UINT64_MAX / limit) + 1, 0);
 }
 
 weir_op small_numbers(void) {
-    return WEIR_OP(draw, .divisor = (UINT64_MAX / 7) + 1, .lowest = -3, .seed = 3, .random = true);
+    return WEIR_OP(draw, .kind = RANDOM, .seed = 3, .divisor = (UINT64_MAX / 7) + 1, .lowest = -3);
 }
 
 #define LENGTH(name, ...)                                                      \
@@ -42,8 +40,8 @@ LENGTH(ones, 1)
 LENGTH(threes, 3)
 LENGTH(warps, 32)
 LENGTH(thousands, 1000)
-LENGTH(power_law, ZIPF_RANK(s, 4))
-LENGTH(mostly_empty, RANDOM_BELOW(100, s, 5) == 0 ? 1000 : 0)
+LENGTH(power_law, zipf_rank(s, 4))
+LENGTH(mostly_empty, random_below(100, s, 5) == 0 ? 1000 : 0)
 
 const shape SHAPES[] = {
     {"1 segment", whole},        {"4 segments", quarters},

@@ -5,7 +5,7 @@
 #include <weir/weir.h>
 
 /** Of skewed numbers, half have one value, a sixth the next, and so on by Zipf's law. */
-typedef enum spread { RANDOM, SKEWED, SORTED, CONSTANT } spread;
+WEIR_ENUM(spread, RANDOM, SKEWED, SORTED, CONSTANT)
 
 /** An operator that gives each of `count` indices a number from 0 up to `limit`. */
 weir_op numbers(spread kind, uint64_t limit, int count, int seed);

@@ -7,15 +7,15 @@
 #include "benchmarks/data/generators.h"
 #include "examples/check.h"
 
-constexpr int SMALL = 1'000'000;
-constexpr int LARGE = 64'000'000;
+static constexpr int SMALL = 1'000'000;
+static constexpr int LARGE = 64'000'000;
 /* Thrust's atomics on one address would take seconds at the large size. */
-constexpr int LARGE_FOR_GROUPS = 16'000'000;
-constexpr int LARGE_FOR_TOP_K = 100'000'000;
-constexpr int TOP_K = 1000;
-constexpr int BINS = 128;
+static constexpr int LARGE_FOR_GROUPS = 16'000'000;
+static constexpr int LARGE_FOR_TOP_K = 100'000'000;
+static constexpr int TOP_K = 1000;
+static constexpr int BINS = 128;
 /* CUB's scan adds the totals of thousands of tiles one after another. */
-constexpr double FLOAT_SCAN_TOLERANCE = 2e-3;
+static constexpr double FLOAT_SCAN_TOLERANCE = 2e-3;
 
 static const struct {
     const char *name;

@@ -24,7 +24,7 @@ void wait();
 /** A copy of the error's message, which lasts until the next one. */
 const char *keep_message(const std::exception &error);
 
-template <class Job> const Job &job_of(void (*)(const Job &), const void *job) {
+template <class Job> const Job &job_of(void (* /*function*/)(const Job &), const void *job) {
     return *static_cast<const Job *>(job);
 }
 

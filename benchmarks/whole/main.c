@@ -9,31 +9,31 @@
 #include "benchmarks/whole/programs.h"
 #include "examples/check.h"
 
-constexpr int SIZES[] = {10'000, 100'000, 1'000'000, 60'000'000};
-constexpr size_t SIZE_COUNT = sizeof SIZES / sizeof *SIZES;
-constexpr int LARGEST = 60'000'000;
-constexpr int ITEMS_IN_AN_ORDER = 4;
+static constexpr int SIZES[] = {10'000, 100'000, 1'000'000, 60'000'000};
+static constexpr size_t SIZE_COUNT = sizeof SIZES / sizeof *SIZES;
+static constexpr int LARGEST = 60'000'000;
+static constexpr int ITEMS_IN_AN_ORDER = 4;
 /* The sides add doubles in different orders. */
-constexpr double TOLERANCE = 1e-9;
+static constexpr double TOLERANCE = 1e-9;
 
 /* Distinct for each order, never negative, and in no sequence. */
-#define ORDER_KEY(order) ((int)((uint32_t)(order) * 2654435761U & 0x7FFFFFFF))
+WEIR_FUNCTION(key_of, int, (uint32_t order), return (int)((order * 2654435761U) & 0x7FFFFFFF);)
 
 // clang-format off
 WEIR_OPERATOR(make_item, void, (int i), (line_items t; int order_count;),
     const line_items *t = &state->t;
-    t->order_key[i] = ORDER_KEY(RANDOM_BELOW(state->order_count, i, 1));
-    t->ship_date[i] = RANDOM_BELOW(2526, i, 2);
-    t->quantity[i] = 1 + RANDOM_BELOW(50, i, 3);
-    t->price[i] = 900 + (0.01 * RANDOM_BELOW(10000000, i, 4));
-    t->discount[i] = 0.01 * RANDOM_BELOW(11, i, 5);
-    t->tax[i] = 0.01 * RANDOM_BELOW(9, i, 6);
-    t->return_flag[i] = (uint8_t)RANDOM_BELOW(3, i, 7);
-    t->line_status[i] = (uint8_t)RANDOM_BELOW(2, i, 8);)
+    t->order_key[i] = key_of(random_below(state->order_count, i, 1));
+    t->ship_date[i] = random_below(2526, i, 2);
+    t->quantity[i] = 1 + random_below(50, i, 3);
+    t->price[i] = 900 + (0.01 * random_below(10000000, i, 4));
+    t->discount[i] = 0.01 * random_below(11, i, 5);
+    t->tax[i] = 0.01 * random_below(9, i, 6);
+    t->return_flag[i] = (uint8_t)random_below(3, i, 7);
+    t->line_status[i] = (uint8_t)random_below(2, i, 8);)
 
 WEIR_OPERATOR(make_order, void, (int i), (orders o;),
-    state->o.key[i] = ORDER_KEY(i);
-    state->o.date[i] = RANDOM_BELOW(2406, i, 9);)
+    state->o.key[i] = key_of(i);
+    state->o.date[i] = random_below(2406, i, 9);)
 // clang-format on
 
 static weir_status make_tables(weir_policy policy, const void *job) {
@@ -95,7 +95,7 @@ WEIR_OPERATOR(make_row, void, (int row), (csr a; double *b; int rows, edge;),
         state->a.columns[(STENCIL * row) + k] = (row + steps[k] + state->rows) % state->rows;
         state->a.values[(STENCIL * row) + k] = steps[k] == 0 ? 6.1 : -1;
     }
-    state->b[row] = 1 + (0.001 * RANDOM_BELOW(1000, row, 10));)
+    state->b[row] = 1 + (0.001 * random_below(1000, row, 10));)
 // clang-format on
 
 static weir_status make_system(weir_policy policy, const void *job) {
@@ -134,7 +134,7 @@ static void race_cg(weir_policy policy) {
 /* Multiples of 2^-24 below 1. Their sums in doubles are exact, so every side's centres are equal.
  */
 WEIR_OPERATOR(coordinate, float, (size_t i), (),
-              return (float)RANDOM_BELOW(1 << 24, i, 11) / (1 << 24);)
+              return (float)random_below(1 << 24, i, 11) / (1 << 24);)
 
 static weir_status make_points(weir_policy policy, const void *job) {
     const clustering *c = job;

@@ -1,7 +1,8 @@
 /* TPC-H's queries 1 and 6, and the revenue of early orders by three kinds of join. */
 #include "benchmarks/whole/programs.h"
 
-#define DISCOUNTED(t, i) ((t).price[i] * (1 - (t).discount[i]))
+WEIR_FUNCTION(discounted, double, (const line_items *t, int i),
+              return t->price[i] * (1 - t->discount[i]);)
 
 /* A row that shipped too late is in no group. */
 WEIR_OPERATOR(q1_group, int, (int i), (line_items t;), const line_items *t = &state->t;
@@ -11,7 +12,7 @@ WEIR_OPERATOR(q1_group, int, (int i), (line_items t;), const line_items *t = &st
 // clang-format off
 WEIR_OPERATOR(q1_row, q1_sums, (int i), (line_items t;),
     const line_items *t = &state->t;
-    double net = DISCOUNTED(*t, i);
+    double net = discounted(t, i);
     q1_sums row = {t->quantity[i], t->price[i], net, net * (1 + t->tax[i]), t->discount[i], 1};
     return row;)
 
@@ -59,7 +60,7 @@ static weir_status sort_early_keys(weir_policy policy, const query *q, int **key
 WEIR_OPERATOR(placed_revenue, double, (int i), (line_items t; const int *keys, *places; int count;),
     int place = state->places[i];
     bool found = place < state->count && state->keys[place] == state->t.order_key[i];
-    return found ? DISCOUNTED(state->t, i) : 0;)
+    return found ? discounted(&state->t, i) : 0;)
 // clang-format on
 
 weir_status sort_join(weir_policy policy, const void *job) {
@@ -88,7 +89,7 @@ WEIR_OPERATOR(searched_revenue, double, (int i), (line_items t; const int *keys;
             high = middle;
         }
     }
-    return low < state->count && state->keys[low] == key ? DISCOUNTED(state->t, i) : 0;)
+    return low < state->count && state->keys[low] == key ? discounted(&state->t, i) : 0;)
 // clang-format on
 
 /* The binary search is inside the reduction, so no places are written. */
@@ -120,7 +121,7 @@ WEIR_OPERATOR(probed_revenue, double, (int i), (line_items t; const int *slots; 
     uint32_t at = FIRST_SLOT(key, state->bits);
     for (; state->slots[at] != EMPTY_SLOT; at = (at + 1) & ((1U << state->bits) - 1)) {
         if (state->slots[at] == key) {
-            return DISCOUNTED(state->t, i);
+            return discounted(&state->t, i);
         }
     }
     return 0;)

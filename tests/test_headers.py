@@ -21,6 +21,7 @@ WEIR_STRUCT(point, float x, y;)
 WEIR_OPERATOR(left, bool, (point a, point b), (), return a.x < b.x;)
 WEIR_OPERATOR(above, bool, (int x), (int limit;), return x > state->limit;)
 WEIR_OPERATOR(near, bool, (float x), (float to; point *unused; float by;), return x < state->to;)
+WEIR_OPERATOR(mad, float, (float x, float y), (), WEIR_FUSED float z = x * x; return z + y;)
 WEIR_TYPEDEF(real, float)
 WEIR_ENUM(side, LEFT, RIGHT)
 WEIR_FUNCTION(side_of, side, (const point *p, real edge), return p->x < edge ? LEFT : RIGHT;)
@@ -51,6 +52,12 @@ ACCEPTED = """
     weir_count_if(p, c, 3, WEIR_OP(above, 7), &n); weir_gather(p, s, c, 3, s + 3);
     weir_copy_if(p, c, 3, d, WEIR_NONZERO, &n); weir_exclusive_scan(p, c, 3, d, WEIR_PLUS, 0);
     weir_count_if(p, f, 3, WEIR_OP(near, .5F, s, 1), &n);
+    weir_check_operator(WEIR_OP(mad)); weir_check_operator(WEIR_PLUS);
+    weir_copy(p, d, 3, f); weir_reduce(p, WEIR_OP(above, 1), 3, WEIR_PLUS, 0, &i);
+    weir_copy_if(p, WEIR_OP(above, 1), 3, NULL, WEIR_NONZERO, &n);
+    weir_unique(p, c, 3, f, WEIR_EQUAL, NULL); weir_top_k(p, f, 3, 1, NULL, d, WEIR_ASCENDING);
+    weir_gather(p, s, WEIR_OP(above, 1), 3, s); weir_minmax(p, WEIR_OP(above, 1), 3, f);
+    weir_reduce_by_group(p, c, s, 3, s, 2, WEIR_OP(left), one);
     weir_reduce(p, (side *)d, 3, WEIR_MAX, LEFT, (side *)d);
     weir_free(r, NULL, 0, NULL); p = WEIR_DEFAULT_POLICY
 """
@@ -61,11 +68,14 @@ REFUSED = [
     "weir_sequence(p, s, 3, 0, 1)",
     "weir_fill(p, s, 3, 1)",
     "weir_fill(p, c, 3, 1)",
-    "weir_copy(p, d, 3, f)",
+    "weir_copy(p, f, 3, d)",
     "weir_copy(p, s, 3, f)",
     "weir_copy(p, d, 3, c)",
     "weir_reduce(p, f, 3, WEIR_PLUS, 0, &narrow)",
-    "weir_reduce(p, d, 3, WEIR_PLUS, 0, f)",
+    "weir_reduce(p, d, 3, WEIR_PLUS, 0, &narrow)",
+    "weir_sort(p, WEIR_OP(above, 1), 3, WEIR_ASCENDING)",
+    "weir_top_k(p, c, 3, 1, NULL, f, WEIR_ASCENDING)",
+    "weir_copy_if(p, c, 3, NULL, WEIR_NONZERO, &i)",
     "weir_get(p, d, 0, &wide)",
     "weir_set(p, d, 0, &narrow)",
     "weir_vector_resize(p, &v, 3, &i)",

@@ -4,7 +4,7 @@ dry_gpu = declare_dependency(
     '-Wl,--wrap=weir_job_run,--wrap=weir_kernel_launch,--wrap=weir_kernel_clear',
     '-Wl,--wrap=cudaDeviceGetAttribute,--wrap=cudaThreadExchangeStreamCaptureMode',
     '-Wl,--wrap=cudaLibraryLoadData,--wrap=cudaLibraryGetKernel,--wrap=cudaGetKernel',
-    '-Wl,--wrap=cudaFuncGetAttributes',
+    '-Wl,--wrap=cudaFuncGetAttributes,--wrap=cudaOccupancyMaxActiveBlocksPerMultiprocessor',
   ],
   dependencies: checking_rig,
 )
@@ -16,7 +16,17 @@ test(
   suite: 'checking',
 )
 
-foreach name : ['atomics', 'calls', 'declarations', 'operators', 'texts', 'types']
+foreach name, wrapped : {'cache': ['-Wl,--wrap=writev,--wrap=scandirat64'], 'compiler': []}
+  test(
+    name,
+    executable(name, 'test_' + name + '.c', link_args: wrapped, dependencies: dry_gpu),
+    env: nvrtc_environment,
+    suite: 'checking',
+    timeout: 300,
+  )
+endforeach
+
+foreach name : ['atomics', 'calls', 'declarations', 'halves', 'inputs', 'operators', 'texts', 'types', 'uneven']
   checks = static_library(
     name + '_checks',
     'test_' + name + '.c',
@@ -35,7 +45,7 @@ foreach name : ['atomics', 'calls', 'declarations', 'operators', 'texts', 'types
     timeout: 600,
   )
   on_gpu = executable(name + '_gpu', link_whole: checks, dependencies: gpu_rig)
-  foreach place : [''] + (name in ['operators', 'types'] ? ['crowded', 'green', 'pinned'] : [])
+  foreach place : [''] + (name in ['operators', 'types', 'uneven'] ? ['crowded', 'green', 'pinned'] : [])
     place_environment = nvrtc_environment
     place_environment.set('WEIR_TEST_PLACE', place)
     test(

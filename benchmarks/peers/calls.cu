@@ -24,7 +24,7 @@
 #include <thrust/unique.h>
 
 #include "benchmarks/data/arguments.h"
-#include "benchmarks/peers/thrust_setting.cuh"
+#include "benchmarks/peers/thrust_setting.hpp"
 
 using namespace peers;
 
@@ -246,6 +246,7 @@ template <class... Types, class F> const char *dispatch(const void *job, F membe
     const peer call##_peers[] = { \
         {"Thrust", RUN(thrust_##call, USUAL_TYPES)}, {"CUB", RUN(cub_##call, USUAL_TYPES)}, {}}
 
+// NOLINTBEGIN(bugprone-throwing-static-initialization): they only take the addresses of lambdas.
 THRUST_AND_CUB(sort);
 THRUST_AND_CUB(sort_by_key);
 THRUST_AND_CUB(merge);
@@ -263,3 +264,4 @@ const peer segmented_reduce_peers[] = {{"CUB", RUN(cub_segmented_reduce, uint8_t
 const peer reduce_by_group_peers[] = {{"Thrust, atomics", RUN(groups_by_atomics, int32_t, float)},
                                       {"Thrust, sorting", RUN(groups_by_sorting, int32_t, float)},
                                       {}};
+// NOLINTEND(bugprone-throwing-static-initialization)

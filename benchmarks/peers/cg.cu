@@ -9,7 +9,7 @@
 #include <thrust/tabulate.h>
 #include <thrust/transform.h>
 
-#include "benchmarks/peers/thrust_setting.cuh"
+#include "benchmarks/peers/thrust_setting.hpp"
 #include "benchmarks/whole/jobs.h"
 
 using namespace peers;

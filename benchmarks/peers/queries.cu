@@ -1,4 +1,6 @@
 /* benchmarks/whole/queries.c, with Thrust and CUB. */
+#include <algorithm>
+
 #include <cub/device/device_reduce.cuh>
 #include <thrust/binary_search.h>
 #include <thrust/copy.h>
@@ -12,7 +14,7 @@
 #include <thrust/transform.h>
 #include <thrust/transform_reduce.h>
 
-#include "benchmarks/peers/thrust_setting.cuh"
+#include "benchmarks/peers/thrust_setting.hpp"
 #include "benchmarks/whole/jobs.h"
 
 using namespace peers;

@@ -49,6 +49,7 @@ weir_status q6(weir_policy policy, const void *job) {
 WEIR_OPERATOR(is_early, bool, (int date), (), return date < JOIN_END_DAY;)
 
 /* Allocates room for every order's key, and sorts the early orders' keys into it. */
+// NOLINTNEXTLINE(readability-non-const-parameter): the selection writes to `count`.
 static weir_status sort_early_keys(weir_policy policy, const query *q, int **keys, size_t *count) {
     TRY(weir_new(policy, keys, q->order_count));
     TRY(weir_copy_if_stencil(nosync(policy), q->placed.key, q->placed.date, q->order_count, *keys,

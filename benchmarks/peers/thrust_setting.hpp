@@ -1,6 +1,6 @@
 /* The peers' setting, in the forms that Thrust takes. */
-#ifndef WEIR_BENCHMARKS_PEERS_THRUST_SETTING_CUH
-#define WEIR_BENCHMARKS_PEERS_THRUST_SETTING_CUH
+#ifndef WEIR_BENCHMARKS_PEERS_THRUST_SETTING_HPP
+#define WEIR_BENCHMARKS_PEERS_THRUST_SETTING_HPP
 
 #include <rmm/device_uvector.hpp>
 #include <rmm/exec_policy.hpp>

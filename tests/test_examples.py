@@ -32,8 +32,24 @@ class Examples(ProgramTest):
         totals = [0] * 5
         for row in range(400000):
             totals[row * 7 % 5] += row % 101 if row % 101 > 50 else 0
-        expected = "".join(f"shop {shop}: {total}\n" for shop, total in enumerate(totals))
+        best = sorted(enumerate(totals), key=lambda pair: -pair[1])[:3]
+        expected = "".join(f"shop {shop}: {total}\n" for shop, total in best)
         self.assertEqual(self.assert_exits(run(BUILD / "examples/group_by")).stdout, expected)
+
+    def test_a_cache_that_is_filled_ahead_has_every_kernel(self):
+        program, cache = BUILD / "examples/group_by", self.folder / "kernels"
+        target = "90"
+        if BACKEND == "cuda":
+            listed = run("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader").stdout
+            target = ",".join(listed.replace(".", "").split())
+        ahead = run(program, WEIR_BACKEND="host", WEIR_COMPILE_FOR=target, WEIR_CACHE_DIR=cache)
+        self.assert_exits(ahead)
+        kernels = set(cache.glob("*.weir"))
+        self.assertTrue(kernels)
+        self.assertEqual(self.assert_exits(run(program, WEIR_CACHE_DIR=cache)).stdout, ahead.stdout)
+        self.assertEqual(set(cache.glob("*.weir")), kernels)
+        refused = run(program, WEIR_BACKEND="host", WEIR_COMPILE_FOR="sm_90")
+        self.assertIn("such as 80,90", self.assert_exits(refused, 1).stderr)
 
     def test_two_processes(self):
         result = self.assert_exits(run(BUILD / "examples/two_processes"))

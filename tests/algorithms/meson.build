@@ -16,7 +16,7 @@ test(
   suite: 'checking',
 )
 
-foreach name, wrapped : {'cache': ['-Wl,--wrap=writev,--wrap=scandirat64'], 'compiler': []}
+foreach name, wrapped : {'cache': ['-Wl,--wrap=writev,--wrap=scandirat64'], 'compiler': [], 'scope': []}
   test(
     name,
     executable(name, 'test_' + name + '.c', link_args: wrapped, dependencies: dry_gpu),

@@ -34,12 +34,12 @@ WEIR_OPERATOR(is_odd, bool, (uint8_t x), (), return x & 1;)
 
 /* Makes two calls that write `length` elements to `out`, which must be the same. */
 #define assert_alike(T, length, one, other)       \
-    do {                                         \
+    do {                                          \
         T *out = output(T, now.count + (length)); \
-        assert_ok(one);                          \
+        assert_ok(one);                           \
         const T *first_ = download(out, length);  \
         out = output(T, now.count + (length));    \
-        assert_ok(other);                        \
+        assert_ok(other);                         \
         expect(out, first_, length);              \
     } while (0)
 

@@ -75,18 +75,22 @@ static void *wait_for_the_device(void *status) {
 }
 
 /* If the wait held up this thread, nobody would open the gate, and it would time out. */
-static int work_beside_a_device_wait(void) {
+static int work_beside_a_device_wait(bool preloads) {
     weir_policy policy = weir_exec_policy(rig_stream(), NULL);
     int *d = NULL;
     assert_ok(weir_new(policy, &d, 1000));
-    assert_ok(weir_preload(policy));
+    assert_ok(preloads ? weir_preload(policy) : WEIR_OK);
     for (int round = 0; round < 20; round++) {
         rig_gate *gate = rig_stall(rig_stream());
         weir_status status = WEIR_DRIVER_ERROR;
         pthread_t waiter;
         assert_int_equal(pthread_create(&waiter, NULL, wait_for_the_device, &status), 0);
         usleep(10000);
-        assert_ok(weir_fill(policy, d, 1000, round));
+        if (preloads) {
+            assert_ok(weir_fill(policy, d, 1000, round));
+        } else {
+            rig_write(policy.stream, d, 1000, 1); /* The rig has loaded its own kernels. */
+        }
         assert_ok(weir_delete(policy, d, 1000));
         assert_ok(weir_new(policy, &d, 1000));
         assert_int_not_equal(pthread_tryjoin_np(waiter, NULL), 0);
@@ -95,6 +99,23 @@ static int work_beside_a_device_wait(void) {
         assert_ok(status);
     }
     return *rig_finish() != 0;
+}
+
+static void start_the_context_through_weir(void) {
+    weir_stream stream = NULL;
+    assert_ok(weir_stream_create(&stream));
+    assert_ok(weir_stream_destroy(stream));
+}
+
+static int first_device_wait_in_weirs_own_context(bool after_a_reset) {
+    start_the_context_through_weir();
+    if (after_a_reset) {
+        assert_int_equal(cudaFree(NULL), cudaSuccess); /* The runtime takes up the context. */
+        assert_int_equal(cudaDeviceReset(), cudaSuccess);
+        start_the_context_through_weir();
+    }
+    assert_true(rig_start());
+    return work_beside_a_device_wait(false);
 }
 
 static void export_behind_a_stall(int pipe_end) {
@@ -154,6 +175,9 @@ int main(int argc, char **argv) {
     if (strcmp(name, "dead-exporter") == 0) {
         return reduce_behind_a_dead_exporter(); /* It forks, which must come before CUDA starts. */
     }
+    if (strcmp(name, "own-start") == 0 || strcmp(name, "own-restart") == 0) {
+        return first_device_wait_in_weirs_own_context(strcmp(name, "own-restart") == 0);
+    }
     if (!rig_start()) {
         return EXIT_SKIPPED;
     }
@@ -161,7 +185,7 @@ int main(int argc, char **argv) {
         return reduce_behind(*name == 'f');
     }
     if (strcmp(name, "device-wait") == 0) {
-        return work_beside_a_device_wait();
+        return work_beside_a_device_wait(true);
     }
     if (strcmp(name, "preload") == 0) {
         return first_call_beside_a_spinning_kernel();

@@ -18,6 +18,11 @@ class Faults(ProgramTest):
     def test_other_threads_go_on_during_a_wait_for_the_device(self):
         self.assert_exits(run(PROGRAM, "device-wait"))
 
+    def test_they_need_no_preload_where_weir_has_started_the_context(self):
+        for case in ["own-start", "own-restart"]:
+            # The rig would set this too late. With fewer queues, a stalled stream holds up others.
+            self.assert_exits(run(PROGRAM, case, CUDA_DEVICE_MAX_CONNECTIONS="32"))
+
     def test_a_result_from_behind_a_dead_exporter_is_an_error(self):
         self.assert_exits(run(PROGRAM, "dead-exporter"))
 

@@ -42,6 +42,7 @@ static weir_status describe(int device, int device_count, device_facts *facts) {
 
 static weir_status start(int *device_count, device_facts facts[DRIVER_MAX_DEVICES]) {
     TRY(weir_cuda_load(device_count));
+    weir_cuda_on_new_context = weir_cuda_stock_modules;
     for (int device = 0; device < *device_count; device++) {
         TRY(describe(device, *device_count, &facts[device]));
     }

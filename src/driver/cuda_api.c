@@ -2,8 +2,11 @@
 #include "src/driver/cuda_api.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
 cuda_calls weir_cu;
+void (*weir_cuda_on_new_context)(int device);
 
 static _Atomic(CUcontext) contexts[DRIVER_MAX_DEVICES];
 
@@ -99,15 +102,30 @@ static bool is_active(int device) {
 }
 
 /* Retaining starts the context, also after a reset. It is never released, as in the runtime. */
-static weir_status primary_context(int device, CUcontext *context) {
-    *context = contexts[device];
-    if (!*context || !is_active(device)) {
-        weir_status status = WEIR_OK;
-        RELAXED(status = CU(cuDevicePrimaryCtxRetain, context, device));
-        TRY(status);
-        contexts[device] = *context;
+static weir_status retain(int device, bool is_new, CUcontext *context) {
+    TRY(CU(cuDevicePrimaryCtxRetain, context, device));
+    contexts[device] = *context;
+    if (is_new && weir_cuda_on_new_context && weir_cu.cuCtxPushCurrent(*context) == CUDA_SUCCESS) {
+        weir_cuda_on_new_context(device);
+        weir_cuda_leave();
     }
     return WEIR_OK;
+}
+
+/* While one thread starts the context the others wait here, so that they launch nothing yet. */
+static weir_status primary_context(int device, CUcontext *context) {
+    static pthread_mutex_t turns[DRIVER_MAX_DEVICES]; /* Zeros are an unlocked mutex. */
+    static atomic_bool is_starting[DRIVER_MAX_DEVICES];
+    weir_status status = WEIR_OK;
+    *context = contexts[device];
+    if (!*context || !is_active(device) || is_starting[device]) {
+        pthread_mutex_lock(&turns[device]);
+        is_starting[device] = !is_active(device);
+        RELAXED(status = retain(device, is_starting[device], context));
+        is_starting[device] = false;
+        pthread_mutex_unlock(&turns[device]);
+    }
+    return status;
 }
 
 weir_status weir_cuda_enter(int device) {

@@ -137,6 +137,9 @@ static inline CUmemLocation location_of(int device) {
     return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
 }
 
+/** Runs when weir has just started a device's context. That is current, and has no work yet. */
+extern void (*weir_cuda_on_new_context)(int device);
+
 weir_status weir_cuda_enter(int device);
 void weir_cuda_leave(void);
 uint64_t weir_cuda_context_id(int device);
@@ -162,6 +165,8 @@ weir_status weir_cuda_map(uintptr_t address, size_t bytes, driver_pages pages, u
 
 weir_status weir_cuda_device_wait(int device);
 void weir_cuda_prepare_waits(int device);
+/** The same, with the device current, in relaxed mode. */
+void weir_cuda_stock_modules(int device);
 weir_status weir_cuda_device_mark(int device, uint64_t *mark);
 bool weir_cuda_device_mark_passed(int device, uint64_t mark, uint64_t patience_ns);
 /** A wait that is not prepared starts with these events. */

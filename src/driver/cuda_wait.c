@@ -4,7 +4,8 @@
  * cuCtxSynchronize would invalidate other threads' captures. Other calls wait as long, and leave
  * captures intact:
  *  - cuModuleUnload, which lets other threads go on. But to load a module waits too, and holds up
- *    their launches. So a stock of empty modules is loaded when the device has just been idle.
+ *    their launches. So a stock of empty modules is loaded when the device has just been idle,
+ *    as when weir has just started its context.
  *  - cuMemFreeHost, which holds them up. It serves while there is no stock. cuMemFree,
  *    cuMemHostUnregister and cuArrayDestroy hold them up just as long.
  * CUDA promises neither wait, so the first use of each checks that it does wait.
@@ -90,8 +91,8 @@ static const void *empty_module(int device) {
     return images[device];
 }
 
-/* With the device current. It stops at a load that has met running work. */
-static void restock(int device) {
+/* It stops at a load that has met running work. */
+void weir_cuda_stock_modules(int device) {
     const void *image = empty_module(device);
     for (bool quick = true; image && quick && modules_in_stock(device) < STOCK;) {
         uint64_t began = now_ns();
@@ -115,13 +116,13 @@ static void restock(int device) {
 /* During a long wait other threads may have queued work, which a load would hold them up for. */
 static void restock_after_wait(int device, uint64_t began) {
     if (modules_in_stock(device) == 0 || now_ns() - began < QUICK_NS) {
-        restock(device);
+        weir_cuda_stock_modules(device);
     }
 }
 
 void weir_cuda_prepare_waits(int device) {
     if (weir_cuda_enter(device) == WEIR_OK) {
-        RELAXED(restock(device));
+        RELAXED(weir_cuda_stock_modules(device));
         weir_cuda_leave();
     }
 }

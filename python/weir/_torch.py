@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.cuda import _gpu_trace
 
-from weir import _native, _torch_figures, _torch_snapshot
+from weir import _native, _torch_reports
 
 
 def _link() -> None:
@@ -49,12 +49,12 @@ def _apply_settings(native: Callable[[str], None], text: str) -> None:
     native(text.rstrip(", ") + ",expandable_segments:False" if wants_them else text)
 
 
-def _apply_earlier_settings(snapshot: Callable[[None], Any], apply: Callable[[str], None]) -> None:
+def _apply_earlier_settings(apply: Callable[[str], None]) -> None:
     """Only a snapshot has the settings. A history would show it, so then the variables serve."""
     if torch._C._cuda_isHistoryEnabled():
         text = os.environ.get("PYTORCH_CUDA_ALLOC_CONF") or os.environ.get("PYTORCH_ALLOC_CONF", "")
     else:
-        text = snapshot(None)["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"]
+        text = torch._C._cuda_memorySnapshot(None)["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"]
     if "expandable_segments" in text:
         apply(text)
 
@@ -69,16 +69,13 @@ def _annotate(native: Callable[[int, str], None], ptr: int, text: str) -> None:
         native(ptr, text)
 
 
-# These of torch._C pass structs whose layout differs between versions, or settings that PyTorch
-# keeps to itself. So they are wrapped here, and not in C++. No version has them all.
+# These of torch._C pass settings that PyTorch keeps to itself. So they are wrapped here, and not in
+# C++. No version has them all.
 _SETTERS = [
     "_accelerator_setAllocatorSettings",
     "_cuda_cudaCachingAllocator_set_allocator_settings",
 ]
 _WRAPPERS: dict[str, Callable[..., Any]] = {
-    "_cuda_memoryStats": _torch_figures.memory_stats,
-    "_accelerator_getDeviceStats": _torch_figures.memory_stats,
-    "_cuda_memorySnapshot": _torch_snapshot.snapshot,
     "_cuda_setMemoryMetadata": _set_metadata,
     "_cuda_annotateMemory": _annotate,
     **dict.fromkeys(_SETTERS, _apply_settings),
@@ -107,10 +104,9 @@ def install() -> None:
     _link()
     _refuse_conflicts()
     _native.torch_take_over(_trace)
-    native_snapshot = torch._C._cuda_memorySnapshot
-    for name, wrapper in _WRAPPERS.items():
+    for name, wrapper in (_WRAPPERS | _torch_reports.complete()).items():
         if hasattr(torch._C, name):
             setattr(torch._C, name, partial(wrapper, getattr(torch._C, name)))
     torch.UntypedStorage._share_cuda_ = _share
     apply = next(getattr(torch._C, name) for name in _SETTERS if hasattr(torch._C, name))
-    torch.cuda._lazy_call(partial(_apply_earlier_settings, native_snapshot, apply))
+    torch.cuda._lazy_call(partial(_apply_earlier_settings, apply))

@@ -9,8 +9,7 @@ package_files = files(
   '_pool.py',
   '_sharing.py',
   '_torch.py',
-  '_torch_figures.py',
-  '_torch_snapshot.py',
+  '_torch_reports.py',
   'py.typed',
 )
 python_package = [
@@ -25,9 +24,14 @@ python_package = [
     '../native/torch/allocator.cpp',
     '../native/torch/bindings.cpp',
     '../native/torch/books.cpp',
+    '../native/torch/figures.cpp',
+    '../native/torch/growth.cpp',
     '../native/torch/link.cpp',
     '../native/torch/private_pools.cpp',
+    '../native/torch/reports.cpp',
     '../native/torch/sharing.cpp',
+    '../native/torch/snapshot.cpp',
+    '../native/torch/survey.cpp',
     include_directories: private_includes,
     dependencies: [weir_memory, dependency('dl')],
     # Link-time optimization joins each hook's small functions, across C and C++.

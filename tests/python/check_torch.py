@@ -30,8 +30,9 @@ class Shim(ProgramTest):
         text = run("strings", module).stdout
         wanted = set(re.findall(r"^_Z(?:T[IV])?NK?(?:3c10|5torch)\w+", text, re.MULTILINE))
         self.assertGreaterEqual(len(wanted), 30)
-        (missing,) = wanted - names("c10", "c10_cuda", "torch_cuda", "torch_python")
-        self.assertIn("recordHistory", missing)  # The shim knows two forms of it.
+        missing = wanted - names("c10", "c10_cuda", "torch_cuda", "torch_python")
+        # The shim knows two forms of each of these.
+        self.assertRegex(" ".join(sorted(missing)), r"^\w+recordHistory\w+ \w+snapshot\w+$")
 
     def test_its_allocator_makes_the_calls_that_the_shim_takes_over(self):
         report = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"

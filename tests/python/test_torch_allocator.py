@@ -14,7 +14,9 @@ SETUP = """
     import json, random, torch
     from torch import cuda
     warnings.simplefilter("ignore")
-    on_weir = sys.argv[2] == "weir"
+    on_weir = sys.argv[2] != "own"
+    if sys.argv[2] == "nightly":  # weir does not know such a build's structs.
+        torch.__version__ = type(torch.__version__)(torch.__version__.split("+")[0] + ".dev1")
     if on_weir:
         weir.use_in_torch()
     def new(size):
@@ -58,13 +60,17 @@ class Allocator(ScriptTest):
         output = self.run_script(text, allocator, **self.fake, **environment).stdout
         return [json.loads(line) for line in output.splitlines()]
 
-    def assert_same(self, text, **environment):
+    def assert_same(self, text, allocators=("weir",), **environment):
         own = self.shown(text, "own", **environment)
         self.assertTrue(own)
-        self.assertEqual(self.shown(text, **environment), own)
+        for allocator in allocators:
+            self.assertEqual(self.shown(text, allocator, **environment), own)
+
+    def assert_same_in_any_build(self, text):
+        self.assert_same(text, ["weir", "nightly"])
 
     def test_counts_peaks_and_totals_of_a_random_program(self):
-        self.assert_same("""
+        self.assert_same_in_any_build("""
             dice = random.Random(1)
             streams, pools = [cuda.Stream() for _ in range(4)], [cuda.MemPool() for _ in range(2)]
             live = []
@@ -96,7 +102,7 @@ class Allocator(ScriptTest):
         """)
 
     def test_history_and_snapshots(self):
-        self.assert_same("""
+        self.assert_same_in_any_build("""
             from torch.cuda import _memory_viz
             cuda.memory._record_memory_history(stacks="python")
             def weights():
@@ -104,9 +110,9 @@ class Allocator(ScriptTest):
             kept, pool = weights(), cuda.MemPool()
             with cuda.stream(cuda.Stream()):
                 new(700 * MIB)
+            cuda.empty_cache()
             with cuda.use_mem_pool(pool):
                 private = new(4096)
-            cuda.empty_cache()
             snapshot = pickle.loads(pickle.dumps(cuda.memory._snapshot()))
             def where(record):
                 frames = record["frames"]
@@ -135,6 +141,60 @@ class Allocator(ScriptTest):
             show([e["action"] for e in cuda.memory._snapshot()["device_traces"][0]])
             cuda.memory._record_memory_history(None)
             show(cuda.memory._snapshot()["device_traces"])
+        """)
+
+    def test_cpp_sees_ordinary_tensors_unless_nccl_would_register_them(self):
+        """Unwrapped, these functions of torch._C only convert what C++ callers get."""
+        text = """
+            kept = new(3 * MIB)
+            stats, snapshot = [getattr(f, "args", [f])[0]
+                               for f in [torch._C._cuda_memoryStats, torch._C._cuda_memorySnapshot]]
+            show(stats(0)["allocated_bytes"]["all"]["current"] // MIB,
+                 sum(s["allocated_size"] for s in snapshot(None)["segments"]) // MIB,
+                 cuda.memory_allocated() // MIB)
+        """
+        self.assertEqual(self.shown(text), [[3, 3, 3]])
+        hook = {"TORCH_NCCL_USE_TENSOR_REGISTER_ALLOCATOR_HOOK": "1"}
+        self.assertEqual(self.shown(text, **hook), [[0, 0, 3]])
+
+    def test_undoing_the_history_gives_the_memory_held_at_each_time(self):
+        """As PyTorch's viewer does it, which needs each block and each mapping in one segment."""
+        self.assert_same_in_any_build("""
+            dice = random.Random(2)
+            streams, pool = [cuda.default_stream(), cuda.Stream()], cuda.MemPool()
+            live, reserved = [new(5 * MIB)], [cuda.memory_reserved()]
+            cuda.memory._record_memory_history(context=None)
+            for step in range(600):
+                with cuda.stream(dice.choice(streams)):
+                    size = 1 + dice.randrange(1 << dice.randrange(12, 26))
+                    if live and dice.random() < 0.48:
+                        live.pop(dice.randrange(len(live)))
+                    elif dice.random() < 0.1:
+                        with cuda.use_mem_pool(pool):
+                            live.append(new(size))
+                    else:
+                        live.append(new(size))
+                        reserved.append(cuda.memory_reserved())
+                if step % 100 == 50:
+                    cuda.empty_cache()
+            snapshot = cuda.memory._snapshot()
+            held = {s["address"]: s["address"] + s["total_size"] for s in snapshot["segments"]}
+            totals = set()
+            for e in reversed(snapshot["device_traces"][0]):
+                start, end = e["addr"], e["addr"] + e["size"]
+                around = [(a, z) for a, z in held.items() if a < end and start < z]
+                if e["action"] in ("segment_free", "segment_unmap"):
+                    assert not around
+                    held[start] = end
+                elif e["action"] in ("segment_alloc", "segment_map"):
+                    [(a, z)] = around
+                    assert a <= start and end <= z
+                    del held[a]
+                    held |= {a: z for a, z in [(a, start), (end, z)] if a < z}
+                elif e["action"] == "alloc":
+                    assert sum(min(z, end) - max(a, start) for a, z in around) == e["size"]
+                    totals.add(sum(z - a for a, z in held.items()))
+            show(sum(z - a for a, z in held.items()) == reserved[0], set(reserved[1:]) - totals == set())
         """)
 
     def test_the_profiler_callbacks_and_observers(self):

@@ -1,12 +1,13 @@
-/* What python/native/torch/abi.hpp assumes, against PyTorch's own headers. */
+/* What python/native/torch/abi.hpp and layouts.hpp assume, against PyTorch's own headers. */
 #include <cstring>
 #include <memory>
 #include <type_traits>
 
 #include <c10/core/impl/GPUTrace.h>
+#include <torch/csrc/api/include/torch/version.h>
 #include <torch/csrc/cuda/CUDAPluggableAllocator.h>
 
-#include "python/native/torch/abi.hpp"
+#include "python/native/torch/layouts.hpp"
 
 namespace {
 
@@ -66,6 +67,83 @@ static_assert(offsetof(CheckpointDelta, dataptrs_allocd) ==
 static_assert(sizeof(c10::DataPtr) == sizeof(torch_abi::data_ptr));
 static_assert(std::is_trivially_copyable_v<c10::cuda::CUDAStream>);
 static_assert(sizeof(c10::cuda::CUDAStream) == sizeof(torch_abi::stream));
+
+/* Statistics and snapshots. A later PyTorch than layouts.hpp knows is not held to them. */
+
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"
+#define CHECK(...) static_assert(TORCH_VERSION_MINOR > torch_abi::newest_minor || (__VA_ARGS__))
+#define CHECK_AS(kind, ours, theirs)                                     \
+    CHECK(offsetof(our_##kind, ours) == offsetof(their_##kind, theirs) && \
+          sizeof(our_##kind::ours) == sizeof(their_##kind::theirs))
+#define CHECK_MEMBER(kind, member) CHECK_AS(kind, member, member)
+
+using our_stats = torch_abi::device_stats<TORCH_VERSION_MINOR>;
+using their_stats = decltype(result_of(&pluggable::getDeviceStats));
+using our_count = shim::count;
+using their_count = decltype(their_stats::allocation)::value_type;
+using our_snapshot = torch_abi::snapshot_info<TORCH_VERSION_MINOR>;
+using their_snapshot = decltype(result_of(&pluggable::snapshot));
+using our_segment = our_snapshot::segment;
+using their_segment = decltype(their_snapshot::segments)::value_type;
+using our_block = torch_abi::block_info;
+using their_block = decltype(their_segment::blocks)::value_type;
+using our_entry = our_snapshot::entry;
+using their_entry = decltype(their_snapshot::device_traces)::value_type::value_type;
+
+CHECK_MEMBER(count, current);
+CHECK_MEMBER(count, peak);
+CHECK_MEMBER(count, allocated);
+CHECK_MEMBER(count, freed);
+CHECK_MEMBER(stats, allocation);
+CHECK_MEMBER(stats, active);
+CHECK_MEMBER(stats, allocated_bytes);
+CHECK_MEMBER(stats, reserved_bytes);
+CHECK_MEMBER(stats, active_bytes);
+CHECK_MEMBER(stats, requested_bytes);
+CHECK_MEMBER(stats, num_device_alloc);
+CHECK_MEMBER(stats, num_device_free);
+CHECK_MEMBER(snapshot, segments);
+CHECK_MEMBER(snapshot, device_traces);
+CHECK_MEMBER(segment, device);
+CHECK_MEMBER(segment, address);
+CHECK_MEMBER(segment, total_size);
+CHECK_MEMBER(segment, requested_size);
+CHECK_MEMBER(segment, allocated_size);
+CHECK_MEMBER(segment, active_size);
+CHECK_MEMBER(segment, stream);
+CHECK_MEMBER(segment, is_large);
+CHECK_MEMBER(segment, is_expandable);
+CHECK_MEMBER(segment, owner_private_pool_id);
+CHECK_MEMBER(segment, blocks);
+CHECK_MEMBER(segment, context_when_allocated);
+CHECK_MEMBER(block, size);
+CHECK_MEMBER(block, requested_size);
+CHECK_MEMBER(block, allocated);
+CHECK_MEMBER(block, active);
+CHECK_MEMBER(block, context_when_allocated);
+CHECK_AS(entry, action, action_);
+CHECK_AS(entry, device, device_);
+CHECK_AS(entry, addr, addr_);
+CHECK_AS(entry, context, context_);
+CHECK_AS(entry, stream, stream_);
+CHECK_AS(entry, size, size_);
+CHECK_AS(entry, mempool, mempool_);
+CHECK_AS(entry, time, time_);
+CHECK(offsetof(our_entry, texts) == offsetof(their_entry, compile_context_));
+CHECK(sizeof(our_segment) == sizeof(their_segment));
+CHECK(sizeof(our_block) == sizeof(their_block));
+CHECK(sizeof(our_entry) == sizeof(their_entry));
+CHECK(equals(torch_abi::action::alloc, their_entry::ALLOC));
+CHECK(equals(torch_abi::action::free_requested, their_entry::FREE_REQUESTED));
+CHECK(equals(torch_abi::action::free_completed, their_entry::FREE_COMPLETED));
+CHECK(equals(torch_abi::action::segment_map, their_entry::SEGMENT_MAP));
+CHECK(equals(torch_abi::action::segment_unmap, their_entry::SEGMENT_UNMAP));
+#if TORCH_VERSION_MINOR >= 10
+CHECK(offsetof(our_entry, texts) + sizeof(std::string) == offsetof(their_entry, user_metadata_));
+#endif
+#if TORCH_VERSION_MINOR >= 14
+CHECK(equals(torch_abi::action::annotate, their_entry::ANNOTATE));
+#endif
 
 template <class To, class From> To seen_as(const From &from) {
     To to;

@@ -29,6 +29,19 @@ using context = std::shared_ptr<void>;
 /** c10's RecordContext: for what a stack is gathered. Each includes those before it. */
 enum class stacks { never, live_blocks, allocations, frees }; // NOLINT(performance-enum-size)
 
+/** What an event of the memory history is. The shim records only these. */
+enum class action { // NOLINT(performance-enum-size)
+    alloc = 0,
+    free_requested = 1,
+    free_completed = 2,
+    segment_map = 5,
+    segment_unmap = 6,
+    annotate = 9 /* From 2.14 on. */
+};
+
+/** A method whose type depends on the version. */
+using any_method = void (*)();
+
 constexpr int8_t device_type_cuda = 1;
 constexpr int cuda_success = 0;
 constexpr int cuda_out_of_memory = 2;
@@ -142,6 +155,9 @@ struct methods {
     void (*record_history)(allocator *, bool, context (*)(), size_t, stacks, bool);
     void (*record_history_but)(allocator *, bool, context (*)(), size_t, stacks, bool,
                                const std::vector<std::string> &);
+
+    /* layouts.hpp has their results. From 2.11 on, a snapshot may leave out the history. */
+    any_method get_device_stats, snapshot, snapshot_choosing;
 };
 
 /*
@@ -177,6 +193,9 @@ struct methods {
     X(get_ipc_dev_ptr, TORCH_METHOD("12getIpcDevPtrE" TORCH_STRING))
 
 #define TORCH_OPTIONAL_METHODS(X)                                   \
+    X(get_device_stats, TORCH_METHOD("14getDeviceStatsEa")) \
+    X(snapshot, TORCH_METHOD("8snapshotESt4pairIyyE")) \
+    X(snapshot_choosing, TORCH_METHOD("8snapshotESt4pairIyyEb")) \
     X(record_history, TORCH_HISTORY("4cuda20CUDACachingAllocator")) \
     X(record_history_but,                                           \
       TORCH_HISTORY("22CachingDeviceAllocator") "RKSt6vectorI" TORCH_STRING "SaISH_EE")

@@ -7,6 +7,7 @@
 
 #include <weir/device.h>
 
+#include "python/native/torch/growth.hpp"
 #include "python/native/torch/private_pools.hpp"
 #include "python/native/torch/shim.hpp"
 
@@ -56,7 +57,10 @@ void *allocate_from_weir(block b) {
     }
     check(status);
     void *ptr = b.memory.ptr;
-    add_block(std::move(b));
+    {
+        const std::unique_lock surveys_wait = note_growth_for(b);
+        add_block(std::move(b));
+    }
     if (*torch.is_traced) {
         trace(ptr, true);
     }
@@ -177,7 +181,7 @@ void empty_cache(allocator *object, pool_id id) {
             check(id == pool_id() ? WEIR_OK : weir_get_stats(resource, &stats));
             check(weir_trim(resource, stats.held_bytes - std::min(stats.held_bytes, freed)));
             account_read(account_on(device));
-            note_trim(device);
+            note_growth(device, gather_stack(stacks::frees));
         }
     }
 }
@@ -217,12 +221,14 @@ void record_history(allocator *object, bool enabled, context (*gather)(), size_t
                     stacks level, bool clear) {
     native.record_history(object, enabled, gather, most_events, level, clear);
     set_history({enabled, gather, level, most_events, {}}, clear);
+    follow_growth(enabled);
 }
 
 void record_history_but(allocator *object, bool enabled, context (*gather)(), size_t most_events,
                         stacks level, bool clear, const std::vector<std::string> &skipped) {
     native.record_history_but(object, enabled, gather, most_events, level, clear, skipped);
     set_history({enabled, gather, level, most_events, skipped}, clear);
+    follow_growth(enabled);
 }
 
 /* Between devices that cannot reach each other, mapped memory needs the peer form. */

@@ -1,10 +1,12 @@
 /* What weir/_torch calls. _native.pyi lists it. */
 #include "python/native/native.h"
 
+#include <cstring>
 #include <map>
 
-#include "python/native/torch/private_pools.hpp"
+#include "python/native/torch/figures.hpp"
 #include "python/native/torch/shim.hpp"
+#include "python/native/torch/snapshot.hpp"
 
 namespace {
 
@@ -26,11 +28,13 @@ void fire_callbacks(void *ptr, bool is_new) {
 /* Each stack's frames, made once. */
 class frame_lists {
   public:
-    explicit frame_lists(const books_copy &copy) {
-        for (const block &b : copy.blocks) {
-            lists[b.stack.get()];
+    explicit frame_lists(const snapshot_part &part) {
+        for (const snapshot_segment &segment : part.segments) {
+            for (const segment_block &b : segment.blocks) {
+                lists[b.stack.get()];
+            }
         }
-        for (const event &e : copy.events) {
+        for (const event &e : part.history.events) {
             lists[e.stack.get()];
         }
         lists.erase(nullptr);
@@ -55,7 +59,7 @@ class frame_lists {
     }
 
     [[nodiscard]] PyObject *of(const context &stack) const {
-        return stack ? lists.at(stack.get()) : Py_None;
+        return lists.at(stack.get());
     }
 
   private:
@@ -93,45 +97,66 @@ FUNCTION(torch_take_over) {
     Py_RETURN_NONE;
 }
 
-PyObject *list_counts(const counts &measures) {
-    return list_of(measures.all(), [](const auto &groups) {
-        return list_of(groups, [](const count &c) {
-            return Py_BuildValue("{snsnsnsn}", "current", c.current, "peak", c.peak, "allocated",
-                                 c.allocated, "freed", c.freed);
-        });
+FUNCTION(torch_complete_reports) {
+    int minor = 0;
+    PARSE("i", &minor);
+    return PyBool_FromLong(complete_reports(minor));
+}
+
+FUNCTION(torch_figures) {
+    unsigned char device = 0;
+    const char *numbers = nullptr;
+    Py_ssize_t length = 0;
+    PARSE("by#", &device, &numbers, &length);
+    figures found = {};
+    std::memcpy(&found, numbers, std::min<size_t>(length, sizeof found));
+    UNLOCKED(found = whole_figures(static_cast<device_index>(device % POOLS_MAX_DEVICES), found));
+    return PyBytes_FromStringAndSize(reinterpret_cast<const char *>(&found), sizeof found);
+}
+
+PyObject *dict_of(const snapshot_segment &s, int device, const frame_lists &frames) {
+    PyObject *blocks = list_of(s.blocks, [&](const segment_block &b) {
+        const char *const active = b.is_allocated ? "active_allocated" : "active_pending_free";
+        return Py_BuildValue("{sK sn sn ss sN}", "address", address{b.address}, "size", b.bytes,
+                             "requested_size", b.requested_bytes, "state",
+                             b.is_active ? active : "inactive", "frames",
+                             b.stack ? Py_NewRef(frames.of(b.stack)) : PyList_New(0));
     });
+    const segment_block &first = s.blocks.front();
+    return Py_BuildValue("{si sK sn sn sn sn sK ss s(ii) sO s[] sN}", "device", device, "address",
+                         address{first.address}, "total_size", s.bytes, "allocated_size",
+                         s.allocated_bytes, "active_size", s.active_bytes, "requested_size",
+                         s.requested_bytes, "stream", address_of(s.stream), "segment_type",
+                         first.is_small ? "small" : "large", "segment_pool_id", 0, 0,
+                         "is_expandable", Py_True, "frames", "blocks", blocks);
 }
 
-FUNCTION(torch_counts) {
-    unsigned char device = 0;
-    PARSE("b", &device);
-    const auto index = static_cast<device_index>(device % POOLS_MAX_DEVICES);
-    UNLOCKED(end_finished_waits());
-    const device_counts found = read_counts(index);
-    return Py_BuildValue("NNn", list_counts(found.all), list_counts(found.of_private_pools),
-                         segment_bytes(index));
+PyObject *dict_of(const event &e, const frame_lists &frames) {
+    PyObject *dict = Py_BuildValue(
+        "{ss sK sn sK sL ss ss s(ii)}", "action", name_of(e.what), "addr", address_of(e.ptr),
+        "size", e.bytes, "stream", address_of(e.stream), "time_us",
+        static_cast<long long>(e.microseconds), "compile_context", "N/A", "user_metadata",
+        e.metadata ? e.metadata->c_str() : "", "pool_id", 0, 0);
+    if (dict && e.stack && PyDict_SetItemString(dict, "frames", frames.of(e.stack)) != 0) {
+        Py_CLEAR(dict);
+    }
+    return dict;
 }
 
-FUNCTION(torch_books) {
+FUNCTION(torch_snapshot) {
     unsigned char device = 0;
+    Py_ssize_t bytes = 0;
+    Py_ssize_t small_bytes = 0;
     int with_events = 0;
-    PARSE("bp", &device, &with_events);
+    PARSE("bnnp", &device, &bytes, &small_bytes, &with_events);
     const auto index = static_cast<device_index>(device % POOLS_MAX_DEVICES);
-    UNLOCKED(end_finished_waits());
     try {
-        const books_copy copy = copy_books(index, with_events);
-        const frame_lists frames(copy);
-        PyObject *blocks = list_of(copy.blocks, [&](const block &b) {
-            return Py_BuildValue("KnnKOi", address_of(b.memory.ptr), b.memory.bytes,
-                                 b.requested_bytes, address_of(b.stream), frames.of(b.stack),
-                                 int{b.is_freed});
-        });
-        PyObject *events = list_of(copy.events, [&](const event &e) {
-            return Py_BuildValue("sKnKLOs", e.action, address_of(e.ptr), e.bytes,
-                                 address_of(e.stream), static_cast<long long>(e.microseconds),
-                                 frames.of(e.stack), e.metadata ? e.metadata->c_str() : "");
-        });
-        return Py_BuildValue("NNK", blocks, events, address{copy.most_events});
+        const snapshot_part part = take_snapshot(index, bytes, small_bytes, with_events);
+        const frame_lists frames(part);
+        return Py_BuildValue(
+            "NNK", list_of(part.segments, [&](const auto &s) { return dict_of(s, device, frames); }),
+            list_of(part.history.events, [&](const event &e) { return dict_of(e, frames); }),
+            address{part.history.most_events});
     } catch (const std::exception &error) {
         return native_raise(weir_fail(WEIR_IO_ERROR, "the snapshot failed: %s", error.what()));
     }
@@ -155,7 +180,7 @@ FUNCTION(torch_annotate) {
 
 PyMethodDef native_torch_methods[] = {
     METHOD(torch_link),      METHOD(torch_receive_tensors),
-    METHOD(torch_take_over), METHOD(torch_counts),
-    METHOD(torch_books),     METHOD(torch_set_metadata),
+    METHOD(torch_take_over), METHOD(torch_complete_reports), METHOD(torch_figures),
+    METHOD(torch_snapshot),     METHOD(torch_set_metadata),
     METHOD(torch_annotate),  {},
 };

@@ -81,16 +81,16 @@ template <void (counts::*change)(block_size)> size_t tally(const block &b) {
 }
 
 /* PyTorch records its private pools' events itself. */
-void record(const char *action, const block &b, const context &stack,
+void record(action what, const block &b, const context &stack,
             const std::shared_ptr<const std::string> &metadata) {
     const history_options &h = books().history;
     const std::vector<std::string> &skipped = h.skipped_actions;
-    if (is_private(b) || std::find(skipped.begin(), skipped.end(), action) != skipped.end()) {
+    if (is_private(b) || std::ranges::contains(skipped, name_of(what))) {
         return;
     }
     const auto now = std::chrono::system_clock::now().time_since_epoch();
     std::deque<event> &events = books().events[index_of(b.device)];
-    events.push_back({action, b.memory.ptr, b.requested_bytes, b.stream,
+    events.push_back({what, b.memory.ptr, b.requested_bytes, b.stream,
                       std::chrono::duration_cast<std::chrono::microseconds>(now).count(),
                       h.level >= stacks::allocations ? stack : nullptr, metadata});
     while (events.size() > h.most_events) {
@@ -101,7 +101,7 @@ void record(const char *action, const block &b, const context &stack,
 void complete_free(const block &b, const context &stack) {
     tally<&counts::end_activity>(b);
     if (books().history.enabled) {
-        record("free_completed", b, stack, thread_metadata);
+        record(action::free_completed, b, stack, thread_metadata);
     }
 }
 
@@ -156,6 +156,23 @@ void end_waits_before(const block &b, std::unique_lock<spin_lock> &locked) {
 
 } // namespace
 
+const char *name_of(action what) {
+    switch (what) {
+    case action::alloc:
+        return "alloc";
+    case action::free_requested:
+        return "free_requested";
+    case action::free_completed:
+        return "free_completed";
+    case action::segment_map:
+        return "segment_map";
+    case action::segment_unmap:
+        return "segment_unmap";
+    default:
+        return "annotate";
+    }
+}
+
 void add_block(block b) {
     const account_block memory = b.memory;
     const device_index device = b.device;
@@ -165,7 +182,7 @@ void add_block(block b) {
     }
     const size_t allocated = tally<&counts::allocate>(b);
     if (books().history.enabled) {
-        record("alloc", b, b.stack, thread_metadata);
+        record(action::alloc, b, b.stack, thread_metadata);
     }
     if (auto &spare = books().spare) {
         spare.key() = memory.ptr;
@@ -189,7 +206,7 @@ std::optional<block> remove_block(void *ptr, bool of_private_pool) {
     books().spare = books().blocks.extract(found);
     const size_t allocated = tally<&counts::end_allocation>(b);
     if (books().history.enabled) {
-        record("free_requested", b, stack ? stack : b.stack, thread_metadata);
+        record(action::free_requested, b, stack ? stack : b.stack, thread_metadata);
     }
     b.is_freed = true;
     if (b.is_recorded) {
@@ -250,19 +267,21 @@ bool annotate(void *ptr, const std::string &text) {
     const std::optional<block> b = find_block(ptr);
     const std::scoped_lock locked(books().lock);
     if (b && books().history.enabled) {
-        record("annotate", *b, stack, std::make_shared<const std::string>(text));
+        record(action::annotate, *b, stack, std::make_shared<const std::string>(text));
     }
     return b && !is_private(*b);
 }
 
-void note_trim(device_index device) {
-    const context stack = gather_stack(stacks::frees);
-    const block none = {
-        {nullptr, 0, pools_taken(device), false}, 0, nullptr, device, false, {}, {}};
-    end_finished_waits();
+void record_ranges(action what, device_index device, const std::vector<range> &ranges,
+                   weir_stream stream, const context &stack) {
+    weir_resource *const resource = pools_taken(device);
     const std::scoped_lock locked(books().lock);
-    if (books().history.enabled) {
-        record("trim", none, stack, thread_metadata);
+    for (const auto [start, end] : ranges) {
+        const account_block memory = {reinterpret_cast<void *>(start), end - start, resource, false};
+        if (books().history.enabled) {
+            record(what, {memory, memory.bytes, stream, device, false, {}, {}}, stack,
+                   thread_metadata);
+        }
     }
 }
 
@@ -288,24 +307,26 @@ void reset_totals(device_index device) {
     books().totals[index_of(device)].all.reset_totals();
 }
 
-books_copy copy_books(device_index device, bool with_events) {
+std::vector<block> copy_blocks(device_index device) {
     const std::scoped_lock locked(books().lock);
-    books_copy copy = {{}, {}, books().history.most_events};
+    std::vector<block> copy;
     for (const auto &[turn, b] : books().waiting) {
         if (b.device == device) {
-            copy.blocks.push_back(b);
+            copy.push_back(b);
         }
     }
     for (const auto &[ptr, b] : books().blocks) {
         if (b.device == device && !is_private(b)) {
-            copy.blocks.push_back(b);
+            copy.push_back(b);
         }
     }
-    if (with_events) {
-        const std::deque<event> &events = books().events[index_of(device)];
-        copy.events.assign(events.begin(), events.end());
-    }
     return copy;
+}
+
+history_copy copy_history(device_index device) {
+    const std::scoped_lock locked(books().lock);
+    const std::deque<event> &events = books().events[index_of(device)];
+    return {{events.begin(), events.end()}, books().history.most_events};
 }
 
 } // namespace shim

@@ -31,8 +31,19 @@ struct device_counts {
     counts of_private_pools; /**< These stop being active at their free: PyTorch keeps the waits. */
 };
 
+struct range {
+    uintptr_t start, end;
+};
+
+inline range range_of(const void *ptr, size_t bytes) {
+    return {reinterpret_cast<uintptr_t>(ptr), reinterpret_cast<uintptr_t>(ptr) + bytes};
+}
+
+/** As a snapshot names it. */
+const char *name_of(action what);
+
 struct event {
-    const char *action; /**< As a snapshot names it. */
+    action what;
     void *ptr;
     size_t bytes;
     weir_stream stream;
@@ -69,8 +80,9 @@ void set_history(history_options options, bool clear);
 void set_metadata(const std::string &text);
 /** Adds an event with that text for a block. False if it is none of weir's. */
 bool annotate(void *ptr, const std::string &text);
-/** Adds an event "trim", which a snapshot turns into those of the memory that went then. */
-void note_trim(device_index device);
+/** Adds an event for each range of the pool's addresses. */
+void record_ranges(action what, device_index device, const std::vector<range> &ranges,
+                   weir_stream stream, const context &stack);
 
 /** Brings the active figures up to date. It asks the pool, with the lock let go. */
 void end_finished_waits();
@@ -79,13 +91,15 @@ device_counts read_counts(device_index device);
 void reset_peaks(device_index device);
 void reset_totals(device_index device);
 
-struct books_copy {
-    std::vector<block> blocks; /**< The active ones. PyTorch lists those of private pools itself. */
+/** The active ones. PyTorch lists those of private pools itself. */
+std::vector<block> copy_blocks(device_index device);
+
+struct history_copy {
     std::vector<event> events;
-    size_t most_events;
+    size_t most_events = 0;
 };
 
-books_copy copy_books(device_index device, bool with_events);
+history_copy copy_history(device_index device);
 
 } // namespace shim
 

@@ -4,12 +4,25 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 
 namespace shim {
 
 struct count {
     size_t current, peak, allocated, freed;
 };
+
+/** A count for all blocks, one for the small and one for the large. */
+using by_size = std::array<count, 3>;
+enum size_group : uint8_t { any_size, small, large };
+
+inline size_group group_of(size_t bytes) {
+    return bytes <= 1 << 20 ? small : large;
+}
+
+inline size_t excess(size_t a, size_t b) {
+    return a > b ? a - b : 0;
+}
 
 struct block_size {
     size_t bytes, requested_bytes;
@@ -18,9 +31,8 @@ struct block_size {
 /** A block is *allocated* until its free, and *active* until its recorded streams have finished. */
 class counts {
   public:
-    /** Allocated blocks and their bytes; active blocks, their bytes and the bytes asked for. Each
-     * is for all blocks, the small and the large. */
-    using table = std::array<std::array<count, 3>, 5>;
+    /** Allocated blocks and their bytes; active blocks, their bytes and the bytes asked for. */
+    using table = std::array<by_size, 5>;
 
     void allocate(block_size size) {
         each(size, 0, measures.size(), [](count &c, size_t amount) {
@@ -63,7 +75,11 @@ class counts {
     }
 
     [[nodiscard]] size_t allocated_bytes() const {
-        return measures[1][0].current;
+        return measures[1][any_size].current;
+    }
+
+    [[nodiscard]] const by_size &active_bytes() const {
+        return measures[3];
     }
 
     [[nodiscard]] const table &all() const {
@@ -72,7 +88,6 @@ class counts {
 
   private:
     static constexpr size_t first_active = 2;
-    static constexpr size_t most_small_bytes = 1 << 20;
 
     static void lower(count &c, size_t amount) {
         c.current -= amount;
@@ -83,8 +98,8 @@ class counts {
     template <class Visit> void each(block_size size, size_t first, size_t end, Visit visit) {
         const size_t amounts[] = {1, size.bytes, 1, size.bytes, size.requested_bytes};
         for (size_t i = first; i < end; i++) {
-            visit(measures[i][0], amounts[i]);
-            visit(measures[i][size.bytes <= most_small_bytes ? 1 : 2], amounts[i]);
+            visit(measures[i][any_size], amounts[i]);
+            visit(measures[i][group_of(size.bytes)], amounts[i]);
         }
     }
 

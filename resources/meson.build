@@ -22,6 +22,7 @@ resource_sources = files(
   'custom.c',
   'first_default.c',
   'ipc/board.c',
+  'ipc/closer.c',
   'ipc/contact.c',
   'ipc/import.c',
   'ipc/loans.c',

@@ -1,5 +1,7 @@
 /* Export and import. Both ends are in this process, where the rig sees the order of their work. */
 #include <dirent.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "tests/stacks.h"
 
@@ -184,6 +186,43 @@ static size_t open_descriptors(void) {
     return count;
 }
 
+TEST(the_descriptors_of_imported_pages_are_few_and_soon_closed) {
+    enum { BLOCKS = 60, SPARE = 8, MOST_POLLS = 10000 };
+    weir_resource *pool = make_pool(GIB);
+    void *blocks[BLOCKS];
+    void *imports[BLOCKS];
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    size_t connected = 0;
+    for (size_t i = 0; i < BLOCKS; i++) {
+        blocks[i] = must_alloc(pool, 2 * MIB, NULL);
+        imports[i] = must_import(must_export(pool, blocks[i], MIB, NULL), NULL, MIB);
+        connected = i ? connected : open_descriptors();
+        /* The exporter is in this process too, and a real driver opens files of its own. */
+        if (i == 0 && !rig_is_gpu) {
+            struct rlimit tight = {connected + SPARE, usual.rlim_max};
+            assert_int_equal(setrlimit(RLIMIT_NOFILE, &tight), 0);
+        }
+    }
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    for (size_t i = 1; i < BLOCKS; i++) {
+        assert_ok(weir_ipc_close(imports[i]));
+        assert_ok(weir_free(pool, blocks[i], 2 * MIB, NULL));
+    }
+    assert_ok(weir_trim(pool, 0));
+    void *large = must_alloc(pool, 200 * MIB, NULL);
+    void *imported = must_import(must_export(pool, large, 200 * MIB, NULL), NULL, 200 * MIB);
+    for (int i = 0; i < MOST_POLLS && open_descriptors() > connected + SPARE; i++) {
+        usleep(1000);
+    }
+    assert_in_range(open_descriptors(), 1, connected + SPARE);
+    assert_ok(weir_ipc_close(imported));
+    assert_ok(weir_ipc_close(imports[0]));
+    assert_ok(weir_free(pool, large, 200 * MIB, NULL));
+    assert_ok(weir_free(pool, blocks[0], 2 * MIB, NULL));
+    weir_release(pool);
+}
+
 TEST(many_imports_share_one_connection) {
     enum { BLOCKS = 100 };
     weir_resource *pool = make_pool(GIB);
@@ -265,6 +304,7 @@ int main(void) {
         RIG_TEST(pages_stay_mapped_for_the_next_import_until_the_exporter_gives_them_back),
         RIG_TEST(a_recall_spares_the_part_of_a_mapping_that_is_open),
         RIG_TEST(an_asynchronous_close_keeps_the_block_until_the_importers_work_has_ended),
+        RIG_TEST(the_descriptors_of_imported_pages_are_few_and_soon_closed),
         RIG_TEST(many_imports_share_one_connection),
         RIG_TEST(the_query_names_the_stacks_that_cannot),
         RIG_TEST(bad_input_is_refused),

@@ -3,8 +3,8 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "resources/ipc/closer.h"
 #include "resources/ipc/contact.h"
 #include "src/list.h"
 #include "src/numbers.h"
@@ -106,10 +106,13 @@ static weir_status import_unit(void *state, const wire_unit *unit, driver_pages 
     wire_answer answer;
     int descriptor = -1;
     wire_question question = {.verb = WIRE_EXPORT, .token = i->token, .offset = unit->offset};
-    TRY(weir_contact_ask(i->exporter, question, &answer, &descriptor));
-    weir_status status =
-        weir_driver.pages_import(i->device, descriptor, answer.tag, unit->bytes, pages);
-    close(descriptor);
+    weir_status status = weir_contact_ask(i->exporter, question, &answer, &descriptor);
+    if (status != WEIR_OK && weir_closer_flush()) { /* It may have lacked a descriptor. */
+        status = weir_contact_ask(i->exporter, question, &answer, &descriptor);
+    }
+    TRY(status);
+    status = weir_driver.pages_import(i->device, descriptor, answer.tag, unit->bytes, pages);
+    weir_closer_add(descriptor);
     return status;
 }
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "resources/ipc/closer.h"
+
 /* Runs that overlap map a handle several times. Unused mappings go once that averages more. */
 enum { MOST_PIECES_PER_UNIT = 4 };
 
@@ -55,6 +57,7 @@ static unit *unit_of(const mapping_table *t, uint64_t id) {
 static void release_if_unmapped(mapping_table *t, unit *u) {
     if (list_is_empty(&u->pieces)) {
         map_remove(&t->units, map_find(&t->units, u->id));
+        weir_closer_flush();
         weir_driver.pages_release(u->pages);
         free(u);
     }

@@ -2,7 +2,7 @@
 
 import gc
 import warnings
-from functools import partial
+from functools import partial, wraps
 from typing import Any, NoReturn
 
 import cupy
@@ -56,6 +56,23 @@ def _out_of_memory(size: int, device: int, explanation: str) -> NoReturn:
     raise error
 
 
+_get_cudas_handle = cupy.cuda.runtime.ipcGetMemHandle
+
+
+@wraps(_get_cudas_handle)
+def _get_handle_or_explain(*arguments: Any, **keywords: Any) -> Any:
+    """A handle of weir's is no substitute: any program must be able to open these bytes."""
+    try:
+        return _get_cudas_handle(*arguments, **keywords)
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        error.args = (
+            f"{error}. CUDA gives such handles only for memory from cudaMalloc, and not for the "
+            "pages of weir's pool. Send weir.share(array) instead, or make the array under "
+            "`with cupy.cuda.using_allocator(None)`.",
+        )
+        raise
+
+
 def _list_hooks(
     event: str, device: int, size: int, rounded: int, ptr: int, memory: int
 ) -> list[Any]:
@@ -89,6 +106,7 @@ def install() -> None:
     if cupy.cuda.get_allocator() is _native.cupy_allocate:
         return
     cupy.cuda.set_allocator(_native.cupy_allocate)
+    cupy.cuda.runtime.ipcGetMemHandle = _get_handle_or_explain
     if type(_default) is cupy.cuda.MemoryPool:
         _native.cupy_set_class(_default, _Pool)
     try:

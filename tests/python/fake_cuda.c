@@ -12,6 +12,7 @@
 #include <cuda_runtime_api.h>
 
 #include <weir/device.h>
+#include <weir/resource.h>
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,misc-use-internal-linkage)
 
@@ -81,6 +82,12 @@ cudaError_t cudaFree(void *ptr) {
         munmap(header, *header);
     }
     return cudaSuccess;
+}
+
+/* As CUDA does, it refuses the pages of weir's pool. */
+cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *ptr) {
+    *handle = (cudaIpcMemHandle_t){};
+    return weir_record_stream(NULL, ptr, NULL) == WEIR_OK ? cudaErrorInvalidValue : cudaSuccess;
 }
 
 cudaError_t cudaHostAlloc(void **ptr, size_t bytes, unsigned flags) {

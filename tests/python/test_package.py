@@ -339,6 +339,16 @@ class Package(ScriptTest):
             expect.assertRaisesRegex(weir.Error, "cannot be reached", shared.open)
         """)
 
+    def test_cudas_own_handles_are_refused_with_the_ways_that_work(self):
+        self.run_script("""
+            runtime, ours = cupy.cuda.runtime, new(100)
+            with expect.assertRaisesRegex(runtime.CUDARuntimeError, "weir.share.*using_allocator"):
+                runtime.ipcGetMemHandle(ours.data.ptr)
+            with cupy.cuda.using_allocator(None):
+                plain = new(100)
+            assert len(runtime.ipcGetMemHandle(plain.data.ptr)) == 64
+        """)
+
     def test_a_view_with_negative_strides_is_shared_whole(self):
         self.run_script("""
             a = new(100)

@@ -99,6 +99,21 @@ TEST(its_own_stream_gets_a_block_back_at_once) {
     weir_release(pool);
 }
 
+TEST(a_repeated_step_of_pytorchs_gets_the_same_addresses) {
+    weir_resource *pool = make_pool(GIB);
+    void *steps[2][8];
+    for (size_t step = 0; step < COUNT_OF(steps); step++) {
+        for (size_t i = 0; i < COUNT_OF(*steps); i++) {
+            steps[step][i] = allocate(pool, TORCH, 512, NULL);
+        }
+        for (size_t i = 0; i < COUNT_OF(*steps); i++) {
+            release(pool, TORCH, steps[step][i], NULL);
+        }
+    }
+    assert_memory_equal(steps[0], steps[1], sizeof *steps);
+    weir_release(pool);
+}
+
 TEST(a_recorded_stream_does_not_stand_for_the_others) {
     weir_resource *pool = make_pool(GIB);
     weir_stream s[3] = {rig_stream(), rig_stream(), rig_stream()};
@@ -259,6 +274,7 @@ int main(void) {
         RIG_TEST(an_unknown_reader_keeps_its_data_under_every_stack),
         RIG_TEST(a_plain_free_among_a_librarys_blocks_frees_no_other),
         RIG_TEST(its_own_stream_gets_a_block_back_at_once),
+        RIG_TEST(a_repeated_step_of_pytorchs_gets_the_same_addresses),
         RIG_TEST(a_recorded_stream_does_not_stand_for_the_others),
         RIG_TEST(a_graphs_output_outlives_the_graph_for_its_reader),
         RIG_TEST(a_new_block_is_idle_for_every_stream_in_a_full_pool),

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.cuda import _gpu_trace
 
-from weir import _native, _torch_reports
+from weir import _native, _torch_recording, _torch_reports
 
 
 def _link() -> None:
@@ -69,13 +69,14 @@ def _annotate(native: Callable[[int, str], None], ptr: int, text: str) -> None:
         native(ptr, text)
 
 
-# These of torch._C pass settings that PyTorch keeps to itself. So they are wrapped here, and not in
-# C++. No version has them all.
+# These of torch._C pass settings that PyTorch keeps to itself, or depend on who calls them. So they
+# are wrapped here, and not in C++. No version has them all.
 _SETTERS = [
     "_accelerator_setAllocatorSettings",
     "_cuda_cudaCachingAllocator_set_allocator_settings",
 ]
 _WRAPPERS: dict[str, Callable[..., Any]] = {
+    "_cuda_emptyCache": _torch_recording.empty_cache,
     "_cuda_setMemoryMetadata": _set_metadata,
     "_cuda_annotateMemory": _annotate,
     **dict.fromkeys(_SETTERS, _apply_settings),

@@ -9,6 +9,7 @@ package_files = files(
   '_pool.py',
   '_sharing.py',
   '_torch.py',
+  '_torch_recording.py',
   '_torch_reports.py',
   'py.typed',
 )

@@ -202,7 +202,7 @@ heap_block *weir_heap_alloc(heap *h, uint32_t size, uint32_t alignment) {
 }
 
 void weir_heap_free(heap *h, heap_block *block) {
-    if (block->size <= HEAP_CACHE_MAX_SIZE) {
+    if (block->size <= HEAP_CACHE_MAX_SIZE && !h->merges_at_once) {
         unsigned slot = cache_slot(block->size);
         heap_block *top = h->cache[slot];
         if (!top || (top->size == block->size && top->list < HEAP_CACHE_DEPTH)) {

@@ -90,7 +90,8 @@ typedef struct heap {
     heap_block **buckets;
     uint8_t bucket_shift;
     bool groups; /**< The caller's choice: keep medium blocks together, at the price of gaps. */
-    uint8_t cell_shift; /**< Blocks that start in one cell of 2^cell_shift units share a bucket. */
+    bool merges_at_once; /**< Also the caller's: no freed block rests in the cache. */
+    uint8_t cell_shift;  /**< Blocks that start in one cell of 2^cell_shift units share a bucket. */
     uint32_t row_map;
     heap_block *spare;
     size_t spare_count;

@@ -194,7 +194,7 @@ class Allocator(ScriptTest):
                 elif e["action"] == "alloc":
                     assert sum(min(z, end) - max(a, start) for a, z in around) == e["size"]
                     totals.add(sum(z - a for a, z in held.items()))
-            show(sum(z - a for a, z in held.items()) == reserved[0], set(reserved[1:]) - totals == set())
+            show(sum(z - a for a, z in held.items()) == reserved[0], set(reserved[1:]) <= totals)
         """)
 
     def test_the_profiler_callbacks_and_observers(self):
@@ -292,6 +292,34 @@ class Allocator(ScriptTest):
             del storages
             show(cuda.memory_allocated())
         """)
+
+    def test_graph_trees_soon_stop_recording_for_a_static_cache(self):
+        """They need kernels, so this stands in: it records for each new set of addresses."""
+        shown = self.shown("""
+            trees = {"__name__": "torch._inductor.cudagraph_trees", "cuda": cuda}
+            exec("def record():\\n with cuda.graph(cuda.CUDAGraph()): pass", trees)
+            def generate(length):
+                dice, cache, scratch = random.Random(length), [], []
+                for step in range(200):
+                    scratch.append(new(dice.choice([8, 8, 128, length << 8, length << 16])))
+                    if step % 25 == 0:
+                        cache += [new(13 * MIB), new(8)]
+                    if len(scratch) > 6:
+                        scratch.pop(dice.randrange(len(scratch)))
+                del scratch
+                if (places := [t.data_ptr() for t in cache]) not in seen:
+                    seen.append(places)
+                    trees["record"]()
+            seen, counts = [], []
+            for _ in range(40):
+                for length in [384, 100, 250]:
+                    generate(length)
+                counts.append(len(seen))
+            with cuda.graph(cuda.CUDAGraph()):  # Any other caller still gets its trim.
+                pass
+            show(counts[-1] - counts[20], cuda.memory_reserved() <= 2 * MIB)
+        """)
+        self.assertEqual(shown, [[0, True]])
 
     def test_a_recorded_block_of_a_private_pool_is_not_reused_at_once(self):
         self.assert_same("""

@@ -72,7 +72,7 @@ static_assert(sizeof(c10::cuda::CUDAStream) == sizeof(torch_abi::stream));
 
 #pragma GCC diagnostic ignored "-Winvalid-offsetof"
 #define CHECK(...) static_assert(TORCH_VERSION_MINOR > torch_abi::newest_minor || (__VA_ARGS__))
-#define CHECK_AS(kind, ours, theirs)                                     \
+#define CHECK_AS(kind, ours, theirs)                                      \
     CHECK(offsetof(our_##kind, ours) == offsetof(their_##kind, theirs) && \
           sizeof(our_##kind::ours) == sizeof(their_##kind::theirs))
 #define CHECK_MEMBER(kind, member) CHECK_AS(kind, member, member)

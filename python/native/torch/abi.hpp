@@ -193,9 +193,9 @@ struct methods {
     X(get_ipc_dev_ptr, TORCH_METHOD("12getIpcDevPtrE" TORCH_STRING))
 
 #define TORCH_OPTIONAL_METHODS(X)                                   \
-    X(get_device_stats, TORCH_METHOD("14getDeviceStatsEa")) \
-    X(snapshot, TORCH_METHOD("8snapshotESt4pairIyyE")) \
-    X(snapshot_choosing, TORCH_METHOD("8snapshotESt4pairIyyEb")) \
+    X(get_device_stats, TORCH_METHOD("14getDeviceStatsEa"))         \
+    X(snapshot, TORCH_METHOD("8snapshotESt4pairIyyE"))              \
+    X(snapshot_choosing, TORCH_METHOD("8snapshotESt4pairIyyEb"))    \
     X(record_history, TORCH_HISTORY("4cuda20CUDACachingAllocator")) \
     X(record_history_but,                                           \
       TORCH_HISTORY("22CachingDeviceAllocator") "RKSt6vectorI" TORCH_STRING "SaISH_EE")

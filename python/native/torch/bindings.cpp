@@ -132,11 +132,11 @@ PyObject *dict_of(const snapshot_segment &s, int device, const frame_lists &fram
 }
 
 PyObject *dict_of(const event &e, const frame_lists &frames) {
-    PyObject *dict = Py_BuildValue(
-        "{ss sK sn sK sL ss ss s(ii)}", "action", name_of(e.what), "addr", address_of(e.ptr),
-        "size", e.bytes, "stream", address_of(e.stream), "time_us",
-        static_cast<long long>(e.microseconds), "compile_context", "N/A", "user_metadata",
-        e.metadata ? e.metadata->c_str() : "", "pool_id", 0, 0);
+    PyObject *dict =
+        Py_BuildValue("{ss sK sn sK sL ss ss s(ii)}", "action", name_of(e.what), "addr",
+                      address_of(e.ptr), "size", e.bytes, "stream", address_of(e.stream), "time_us",
+                      static_cast<long long>(e.microseconds), "compile_context", "N/A",
+                      "user_metadata", e.metadata ? e.metadata->c_str() : "", "pool_id", 0, 0);
     if (dict && e.stack && PyDict_SetItemString(dict, "frames", frames.of(e.stack)) != 0) {
         Py_CLEAR(dict);
     }
@@ -154,12 +154,26 @@ FUNCTION(torch_snapshot) {
         const snapshot_part part = take_snapshot(index, bytes, small_bytes, with_events);
         const frame_lists frames(part);
         return Py_BuildValue(
-            "NNK", list_of(part.segments, [&](const auto &s) { return dict_of(s, device, frames); }),
+            "NNK",
+            list_of(part.segments, [&](const auto &s) { return dict_of(s, device, frames); }),
             list_of(part.history.events, [&](const event &e) { return dict_of(e, frames); }),
             address{part.history.most_events});
     } catch (const std::exception &error) {
         return native_raise(weir_fail(WEIR_IO_ERROR, "the snapshot failed: %s", error.what()));
     }
+}
+
+FUNCTION(torch_empty_private_pools) {
+    PARSE("");
+    CALL([] {
+        try {
+            native.empty_cache(self, {});
+            return WEIR_OK;
+        } catch (const std::exception &error) {
+            return weir_fail(WEIR_DRIVER_ERROR, "%s", error.what());
+        }
+    }());
+    Py_RETURN_NONE;
 }
 
 FUNCTION(torch_set_metadata) {
@@ -179,8 +193,14 @@ FUNCTION(torch_annotate) {
 } // namespace
 
 PyMethodDef native_torch_methods[] = {
-    METHOD(torch_link),      METHOD(torch_receive_tensors),
-    METHOD(torch_take_over), METHOD(torch_complete_reports), METHOD(torch_figures),
-    METHOD(torch_snapshot),     METHOD(torch_set_metadata),
-    METHOD(torch_annotate),  {},
+    METHOD(torch_link),
+    METHOD(torch_receive_tensors),
+    METHOD(torch_take_over),
+    METHOD(torch_complete_reports),
+    METHOD(torch_figures),
+    METHOD(torch_snapshot),
+    METHOD(torch_set_metadata),
+    METHOD(torch_annotate),
+    METHOD(torch_empty_private_pools),
+    {},
 };

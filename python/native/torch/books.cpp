@@ -277,7 +277,8 @@ void record_ranges(action what, device_index device, const std::vector<range> &r
     weir_resource *const resource = pools_taken(device);
     const std::scoped_lock locked(books().lock);
     for (const auto [start, end] : ranges) {
-        const account_block memory = {reinterpret_cast<void *>(start), end - start, resource, false};
+        const account_block memory = {reinterpret_cast<void *>(start), end - start, resource,
+                                      false};
         if (books().history.enabled) {
             record(what, {memory, memory.bytes, stream, device, false, {}, {}}, stack,
                    thread_metadata);

@@ -101,7 +101,8 @@ std::unique_lock<std::mutex> note_growth_for(const block &b) {
     const range wanted = range_of(b.memory.ptr, b.memory.bytes);
     if (!without({wanted}, known).empty()) {
         /* With no pool, nearly every block is new memory, and a survey for each would be slow. */
-        std::vector<range> held = has_a_pool(b.device) ? addresses_of(take_survey(b.device)) : known;
+        std::vector<range> held =
+            has_a_pool(b.device) ? addresses_of(take_survey(b.device)) : known;
         held.push_back(wanted);
         record_changes(b.device, std::move(held), b.stream, b.stack);
     }

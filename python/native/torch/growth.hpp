@@ -1,8 +1,8 @@
 /**
  * The history's events for the pool's growth and shrinking: segment_map and segment_unmap.
  *
- * The pool tells nobody of its addresses. So they are surveyed when a tensor lies outside those that
- * the history knows, and when memory may have gone. The events are the difference.
+ * The pool tells nobody of its addresses. So they are surveyed when a tensor lies outside those
+ * that the history knows, and when memory may have gone. The events are the difference.
  */
 #ifndef WEIR_PYTHON_TORCH_GROWTH_HPP
 #define WEIR_PYTHON_TORCH_GROWTH_HPP

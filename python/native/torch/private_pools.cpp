@@ -80,7 +80,8 @@ int allocate_segment(void **ptr, size_t bytes) {
     if (request->status != WEIR_OK) {
         return cuda_out_of_memory;
     }
-    /* The segment may be cut from unused memory. PyTorch holds its lock, so no stack is gathered. */
+    /* The segment may be cut from unused memory. PyTorch holds its lock, so no stack is gathered.
+     */
     note_growth(request->device, nullptr);
     const std::scoped_lock locked(state().lock);
     state().segments[memory.ptr] = {memory, request->device};

@@ -10,8 +10,8 @@ namespace shim {
 weir_status take_over(void (*fire_callbacks)(void *ptr, bool is_new));
 
 /**
- * reports.cpp. Adds ordinary tensors to getDeviceStats and snapshot, in the release of PyTorch 2 that
- * has this minor version. False if the shim does not know that one's structs.
+ * reports.cpp. Adds ordinary tensors to getDeviceStats and snapshot, in the release of PyTorch 2
+ * that has this minor version. False if the shim does not know that one's structs.
  */
 bool complete_reports(int minor);
 

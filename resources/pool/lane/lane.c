@@ -46,6 +46,9 @@ heap *weir_lane_reserve(lane *l, size_tier tier) {
             return NULL;
         }
         made->heap.epoch = l->epoch;
+        /* The cache would give a repeated step's small blocks new addresses each time, and
+         * torch.compile records another graph for each set of them. */
+        made->heap.merges_at_once = l->library == WEIR_LIBRARY_PYTORCH;
         made->lane = l;
         made->tier = tier;
         made->in_donors = (list){};

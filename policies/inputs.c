@@ -16,10 +16,12 @@ static weir_status use_computed(job *j, int input) {
     weir_element e = op->definition->result_element;
     range->array = (weir_array){NULL, e};
     range->computed = op;
-    j->readers[input] =
-        (kernel_input){input ? "computed<op3>" : "computed<op2>",
-                       e.type == WEIR_OTHER ? (input ? "op3::result" : "op2::result")
-                                            : weir_spell_exactly(e.type)};
+    static const kernel_input of_structs[] = {{"computed<op2>", "op2::result"},
+                                              {"computed<op3>", "op3::result"}};
+    j->readers[input] = of_structs[input];
+    if (e.type != WEIR_OTHER) {
+        j->readers[input].as = weir_spell_exactly(e.type);
+    }
     return WEIR_OK;
 }
 

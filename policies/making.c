@@ -83,7 +83,8 @@ weir_status weir_fill_tagged(weir_policy policy, weir_array out, size_t count, c
 
 weir_status weir_job_map(job *j, kernel_name name, size_t widest, launch_turn turn) {
     enum { MOST_BLOCKS_AT_ONCE = 8 };
-    size_t rows = widest > 32 ? 1 : j->in[1].name ? 2 : 4;
+    size_t rows = j->in[1].name ? 2 : 4;
+    rows = widest > 32 ? 1 : rows;
     size_t blocks = map_blocks(j->count, rows, widest);
     name.pattern = "map<$t,$a,$b,$f,$n>";
     if (widest == 0 || weir_goes_singly(j)) {

@@ -15,13 +15,13 @@ static weir_status segmented(job *j) {
     weir_element total = element_of(j->out[0]);
     size_t offset_size = element_of(j->in[1]).size;
     /* A segment costs about twice what its offset and its total would as elements. */
-    size_t weight = divide_up(2 * (offset_size + total.size), x.size);
+    size_t weight = divide_up(2 * (offset_size + total.size), max_of(x.size, 1));
     j->a.numbers[0] = weight;
     j->a.numbers[1] = offset_size;
     j->a.numbers[2] = j->in[0].count;
     kernel_name name = {.pattern = "segmented<$a,$t,$g>"};
     weir_spell_combiner(j, x, total, &name);
-    size_t tile = KERNEL_THREADS * KERNEL_SEGMENTED_ROWS(total.size) * KERNEL_RUN(x.size);
+    size_t tile = (size_t)KERNEL_THREADS * KERNEL_SEGMENTED_ROWS(total.size) * KERNEL_RUN(x.size);
     size_t blocks = blocks_for(j->in[0].count + (weight * j->count), tile);
     TRY(weir_job_limit_to_resident(j, &name, &blocks));
     TRY(weir_job_slots(j, blocks > 1 ? 2 * blocks : 1, size_with_flags(total.size)));
@@ -86,7 +86,7 @@ static weir_status grouped(job *j) {
                         .b = weir_spell_word(key.size), .n = wide ? "true" : "false"};
     weir_spell_combiner(j, total, total, &name);
     size_t length = wide ? min_of(KERNEL_RUN(max_of(key.size, total.size)), 4) : 1;
-    size_t tile = KERNEL_THREADS * KERNEL_GROUP_ROWS(total.size, wide) * length;
+    size_t tile = (size_t)KERNEL_THREADS * KERNEL_GROUP_ROWS(total.size, wide) * length;
     /* A block ends by handing on all its totals, so it should have had more elements than that. */
     size_t blocks = blocks_for(j->count, max_of(tile, few ? 4 * groups : 0));
     TRY(weir_job_limit_to_resident(j, &name, &blocks));

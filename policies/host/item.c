@@ -4,6 +4,7 @@
 
 void weir_item_assign(item to, item from) {
     if (to.element.type == from.element.type) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): only an absent item has no data.
         memmove((void *)to.data, from.data, to.element.size);
     } else {
         weir_number_write(weir_number_read(from.data, from.element.type), to.element.type,

@@ -24,6 +24,8 @@ WEIR_OPERATOR(is_odd, bool, (uint8_t x), (), return x & 1;)
 #define P now.policy
 #define N now.stated
 
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
+
 /* The elements of a computed input, written out. */
 #define written(T, op)                                \
     __extension__({                                   \
@@ -42,6 +44,8 @@ WEIR_OPERATOR(is_odd, bool, (uint8_t x), (), return x & 1;)
         assert_ok(other);                         \
         expect(out, first_, length);              \
     } while (0)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 static int *numbers, *strays;
 static weir_op lookup;

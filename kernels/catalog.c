@@ -13,15 +13,6 @@
 
 enum { BUCKETS = 1024, NAME_BYTES = 256 };
 
-#define PREBUILT_PARTS(X) \
-    X(maps)               \
-    X(folds)              \
-    X(grouped) X(reductions) X(scans) X(selections) X(keyed_scans) X(keyed_reductions) X(merges)
-#define DECLARE(part) extern const prebuilt_kernel *const weir_prebuilt_##part;
-#define ADDRESS(part) &weir_prebuilt_##part,
-PREBUILT_PARTS(DECLARE)
-static const prebuilt_kernel *const *const parts[] = {PREBUILT_PARTS(ADDRESS) NULL};
-
 typedef struct key {
     kernel_name name;
     uint64_t operators[KERNEL_OPERATORS];
@@ -93,8 +84,8 @@ static bool is_plain(const key *k) {
 }
 
 static const void *prebuilt(const key *k, const char *name) {
-    for (size_t part = 0; is_plain(k) && parts[part]; part++) {
-        for (const prebuilt_kernel *each = *parts[part]; each->name; each++) {
+    for (size_t module = 0; is_plain(k) && weir_prebuilt_modules[module]; module++) {
+        for (const prebuilt_kernel *each = *weir_prebuilt_modules[module]; each->name; each++) {
             if (strcmp(each->name, name) == 0) {
                 return each->function;
             }
@@ -198,8 +189,8 @@ static weir_status preload_radix(radix_kernels kernels) {
 }
 
 weir_status weir_kernels_preload(void) {
-    for (size_t part = 0; parts[part]; part++) {
-        for (const prebuilt_kernel *k = *parts[part]; k->name; k++) {
+    for (size_t module = 0; weir_prebuilt_modules[module]; module++) {
+        for (const prebuilt_kernel *k = *weir_prebuilt_modules[module]; k->name; k++) {
             TRY(preload(k->function));
         }
     }

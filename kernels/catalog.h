@@ -7,6 +7,9 @@ typedef struct prebuilt_kernel {
     const void *function;
 } prebuilt_kernel;
 
+/** The list of each module that generate.py writes. It ends with NULL. */
+extern const prebuilt_kernel *const *const weir_prebuilt_modules[];
+
 typedef struct device_header {
     const char *name, *text;
 } device_header;

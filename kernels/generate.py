@@ -1,4 +1,7 @@
-"""Writes one part of the list of kernels that built-in operators need: generate.py PART OUTPUT
+"""Writes the kernels that built-in operators need, as many small modules.
+
+`generate.py` prints their names. `generate.py NAME OUTPUT` writes one of them as CUDA source,
+or with the name `index`, the C list of them all.
 
 A kernel's name here is its type, letter for letter as the calls in policies/ spell it.
 """
@@ -126,8 +129,17 @@ PARTS = {
 }
 
 
-def write_list(part: str, output: Path) -> None:
-    headers, names = PARTS[part]
+# The first use of a kernel unpacks and loads its whole module.
+KERNELS_IN_A_MODULE = 10
+MODULES = {
+    f"{part}_{first // KERNELS_IN_A_MODULE}": (headers, names[first : first + KERNELS_IN_A_MODULE])
+    for part, (headers, names) in PARTS.items()
+    for first in range(0, len(names), KERNELS_IN_A_MODULE)
+}
+
+
+def module_text(module: str) -> list[str]:
+    headers, names = MODULES[module]
     lines = [f'#include "kernels/device/{header}.cuh"' for header in headers]
     lines += ['#include "kernels/catalog.h"', "namespace weir {", "namespace {"]
     lines += ["const prebuilt_kernel listed[] = {"]
@@ -135,9 +147,25 @@ def write_list(part: str, output: Path) -> None:
         passed = "long_arguments<0>" if name == "repeat" else "short_arguments"
         lines += [f'    {{"{name}", reinterpret_cast<const void *>(kernel<{name}, {passed}>)}},']
     lines += ["    {}};", "}", "}"]
-    lines += [f'extern "C" const prebuilt_kernel *const weir_prebuilt_{part} = weir::listed;']
-    output.write_text("\n".join(lines) + "\n")
+    return [
+        *lines,
+        f'extern "C" const prebuilt_kernel *const weir_prebuilt_{module} = weir::listed;',
+    ]
+
+
+def index_text() -> list[str]:
+    return [
+        '#include "kernels/catalog.h"',
+        *[f"extern const prebuilt_kernel *const weir_prebuilt_{module};" for module in MODULES],
+        "const prebuilt_kernel *const *const weir_prebuilt_modules[] = {",
+        *[f"    &weir_prebuilt_{module}," for module in MODULES],
+        "    nullptr};",
+    ]
 
 
 if __name__ == "__main__":
-    write_list(sys.argv[1], Path(sys.argv[2]))
+    if len(sys.argv) == 1:
+        print(*MODULES)
+    else:
+        text = index_text() if sys.argv[1] == "index" else module_text(sys.argv[1])
+        Path(sys.argv[2]).write_text("\n".join(text) + "\n")

@@ -66,6 +66,9 @@ const device_header weir_device_headers[] = {
     {"kernels/device/top.cuh", (const char[]){
 #embed "device/top.cuh" suffix(, 0)
     }},
+    {"kernels/device/summed_tile.cuh", (const char[]){
+#embed "device/summed_tile.cuh" suffix(, 0)
+    }},
     {},
 };
 // clang-format on

@@ -47,18 +47,8 @@ endif
 
 generate = [python, files('generate.py')]
 cuda_sources = [files('radix.cu')]
-foreach part : [
-  'keyed_reductions',
-  'keyed_scans',
-  'selections',
-  'scans',
-  'grouped',
-  'folds',
-  'reductions',
-  'merges',
-  'maps',
-]
-  cuda_sources += custom_target(output: part + '.cu', command: [generate, part, '@OUTPUT@'])
+foreach module : run_command(generate, check: true).stdout().split()
+  cuda_sources += custom_target(output: module + '.cu', command: [generate, module, '@OUTPUT@'])
 endforeach
 
 kernel_objects = []
@@ -87,3 +77,4 @@ kernel_sources = files(
   'tokens.c',
   'translate.c',
 )
+kernel_sources += custom_target(output: 'index.c', command: [generate, 'index', '@OUTPUT@'])

@@ -106,19 +106,6 @@ template <class K, class V, unsigned block, unsigned items> struct radix_tile {
         return bytes;
     }
 
-    /* Moves the tile as it is. */
-    template <class T>
-    WEIR_INLINE void copy(T (&held)[items], const void *from, void *to, u64 start) {
-        unsigned first = (threadIdx.x / warp * warp * items) + lane();
-        fetch(held, static_cast<const T *>(from) + start, T{});
-#pragma unroll
-        for (unsigned j = 0; j < items; j++) {
-            if (first + (j * warp) < count) {
-                static_cast<T *>(to)[start + first + (j * warp)] = held[j];
-            }
-        }
-    }
-
     template <class T> WEIR_INLINE void stage(T *to, const T (&from)[items], unsigned first) const {
 #pragma unroll
         for (unsigned j = 0; j < items; j++) {
@@ -363,6 +350,28 @@ template <unsigned ahead> WEIR_INLINE u64 look_back(const volatile u64 *status, 
 }
 
 constexpr unsigned pass_block = 384;
+
+/* Moves a tile as it is. */
+template <class T>
+WEIR_INLINE void copy_tile(const void *from, void *to, u64 start, unsigned count) {
+    constexpr unsigned rows = 7;
+#pragma unroll 1
+    for (unsigned first = threadIdx.x; first < count; first += rows * pass_block) {
+        T held[rows];
+#pragma unroll
+        for (unsigned r = 0; r < rows; r++) {
+            held[r] =
+                static_cast<const T *>(from)[start + lesser(first + (r * pass_block), count - 1)];
+        }
+#pragma unroll
+        for (unsigned r = 0; r < rows; r++) {
+            if (unsigned i = first + (r * pass_block); i < count) {
+                static_cast<T *>(to)[start + i] = held[r];
+            }
+        }
+    }
+}
+
 template <class K, class V>
 constexpr unsigned pass_items = sizeof(K) < 8 && sizeof(V) < 8 ? 26 - (6 * is_array<V>) : 14;
 
@@ -391,11 +400,17 @@ __global__ __launch_bounds__(pass_block,
     bool from_home = __popc(moving & ((1U << pass) - 1)) % 2 == 0;
     auto side = [&](bool home, int i) { return home ? a.out[i] : const_cast<void *>(a.in[i]); };
     if (!(differing >> pass & 1)) {
-        t.copy(t.keys, side(from_home, 0), side(!from_home, 0), start);
+        copy_tile<typename tile::bits>(side(from_home, 0), side(!from_home, 0), start, t.count);
         if constexpr (is_array<V>) {
-            t.copy(t.values, side(from_home, 1), side(!from_home, 1), start);
+            copy_tile<V>(side(from_home, 1), side(!from_home, 1), start, t.count);
         }
         return;
+    }
+    if constexpr (is_array<V>) { /* The values have no registers yet, but can be on their way. */
+        if (unsigned i = threadIdx.x * (128 / sizeof(V)); i < t.count) {
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(
+                static_cast<const V *>(side(from_home, 1)) + start + i));
+        }
     }
     const u64 *totals = static_cast<u64 *>(a.scratch) + (u64{pass} * digits);
     volatile u64 *status = static_cast<u64 *>(a.scratch) + (sizeof(K) * digits) + threadIdx.x;

@@ -73,12 +73,13 @@ static weir_status choose_best_chunks(job *j, const plan *p, weir_element key) {
     prepare_step(j, p, KERNEL_TOP_WINNERS, p->keys, p->chunk_numbers);
     TRY(weir_job_launch(j, &p->name, blocks_for(p->count, stretch * (KERNEL_THREADS / WARP)),
                         LAUNCH_EARLY));
+    j->a.flags = 0; /* These two sorts' built-in orders are those of unsigned numbers. */
+    key.type = is_custom(j) ? key.type : WEIR_UINT8 + (unsigned)__builtin_ctz(key.size);
     TRY(sort_scratch(j, (sort_arrays){p->keys, p->chunk_numbers, key, sizeof(uint32_t)}, p->chunks,
                      &p->sizes->chunks));
     const weir_op *order = j->ops[TESTS];
     weir_op ascending = WEIR_ASCENDING;
     j->ops[TESTS] = &ascending;
-    j->a.flags = 0;
     weir_status status =
         sort_scratch(j, (sort_arrays){p->chunk_numbers, NULL, {sizeof(uint32_t), WEIR_UINT32}, 0},
                      p->k, &p->sizes->chosen);

@@ -22,7 +22,8 @@ static weir_status segmented(job *j) {
     kernel_name name = {.pattern = "segmented<$a,$t,$g>"};
     weir_spell_combiner(j, x, total, &name);
     size_t tile = (size_t)KERNEL_THREADS * KERNEL_SEGMENTED_ROWS(total.size) * KERNEL_RUN(x.size);
-    size_t blocks = blocks_for(j->in[0].count + (weight * j->count), tile);
+    /* A block may take a quarter more than its share, and should still need only one tile. */
+    size_t blocks = blocks_for(j->in[0].count + (weight * j->count), tile * 3 / 4);
     TRY(weir_job_limit_to_resident(j, &name, &blocks));
     TRY(weir_job_slots(j, blocks > 1 ? 2 * blocks : 1, size_with_flags(total.size)));
     return weir_job_launch(j, &name, blocks, LAUNCH_LAST);
@@ -88,7 +89,7 @@ static weir_status grouped(job *j) {
     size_t length = wide ? min_of(KERNEL_RUN(max_of(key.size, total.size)), 4) : 1;
     size_t tile = (size_t)KERNEL_THREADS * KERNEL_GROUP_ROWS(total.size, wide) * length;
     /* A block ends by handing on all its totals, so it should have had more elements than that. */
-    size_t blocks = blocks_for(j->count, max_of(tile, few ? 4 * groups : 0));
+    size_t blocks = blocks_for(j->count, max_of(tile, few ? 4 * groups : 1));
     TRY(weir_job_limit_to_resident(j, &name, &blocks));
     return (few ? group_in_warps : group_by_atomics)(j, &name, blocks);
 }

@@ -166,6 +166,19 @@ template <class K, class T, class Op, bool wide> struct group_in_warps {
     }
 };
 
+/** atomicAdd() would fetch the old value too. */
+template <class T> WEIR_INLINE void add_and_forget(T *to, T value) {
+    if constexpr (same<T, f32>) {
+        asm volatile("red.relaxed.gpu.global.add.f32 [%0], %1;" ::"l"(to), "f"(value));
+    } else if constexpr (same<T, f64>) {
+        asm volatile("red.relaxed.gpu.global.add.f64 [%0], %1;" ::"l"(to), "d"(value));
+    } else if constexpr (sizeof(T) == 4) {
+        asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(to), "r"(value));
+    } else {
+        asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(to), "l"(value));
+    }
+}
+
 /** Combines a value into a group's total in the output, which other blocks may be changing. */
 template <class T, class Op>
 WEIR_INLINE void add_to_output(const arguments &a, u32 group, const T &value,
@@ -175,8 +188,7 @@ WEIR_INLINE void add_to_output(const arguments &a, u32 group, const T &value,
         if constexpr (same<Op, plus<T>>) {
             /* The atomic add of floats drops subnormal numbers, which only tiny values can miss. */
             if (!same<T, f32> || value == 0 || fabsf(value) > 0x1p-100F) {
-                atomicAdd(reinterpret_cast<either<is_float<T>, T, word<sizeof(T)>> *>(total),
-                          value);
+                add_and_forget(total, value);
                 return;
             }
         }
@@ -213,10 +225,16 @@ WEIR_INLINE void add_to_output(const arguments &a, u32 group, const T &value,
 template <class K, class T, class Op, bool wide> struct group_by_atomics {
     static constexpr unsigned room = KERNEL_BLOCK_GROUPS(sizeof(T));
     static constexpr u32 locked = no_group - 1;
+    static constexpr unsigned turns_between_moves = 8;
 
     struct cache {
         T totals[room];
         u32 owners[room]; /**< A group, no_group, or `locked` while a lane has the place. */
+
+        WEIR_INLINE bool may_have(u32 group) const {
+            u32 owner = static_cast<const volatile u32 &>(owners[group % room]);
+            return owner == group || owner >= locked;
+        }
 
         WEIR_INLINE bool try_add(const arguments &a, u32 group, const T &value,
                                  const closed<T, Op> &op) {
@@ -254,8 +272,15 @@ template <class K, class T, class Op, bool wide> struct group_by_atomics {
             c.owners[i] = no_group;
         }
         __syncthreads();
+        unsigned turn = 0;
         for_each_keyed<K, T, wide>(a, [&](u32 group, T value) {
-        /* Lanes that find their place taken join their values, and then try again. */
+            /* A group that is not in the cache is mostly a rare one, so it only now and then moves
+             * in. */
+            if (turn++ % turns_between_moves > 0 && group != no_group && !c.may_have(group)) {
+                add_to_output(a, group, value, op);
+                group = no_group;
+            }
+            /* Lanes that find their place taken join their values, and then try again. */
 #pragma unroll 1
             while (true) {
                 if (group != no_group && c.try_add(a, group, value, op)) {

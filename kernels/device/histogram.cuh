@@ -60,8 +60,9 @@ template <class T> struct histogram : part<T, none, none> {
                 return bin_of_float(x, lower, upper, bins, scale);
             }
             /* The same bin, and as quick on the edges, where whole numbers lie. */
-            f64 edge = rint((x - lower) * scale);
-            return static_cast<u32>(edge) - (x < __fma_ru(edge, step, lower));
+            constexpr f64 whole = 0x1p52; /* Adding it rounds far quicker than a conversion. */
+            f64 edge = fma(x - lower, scale, whole);
+            return bits_as<u32>(edge) - (x < __fma_ru(edge - whole, step, lower));
         } else {
             u64 offset = static_cast<u64>(x) - a.value[0];
             u64 width = a.value[1] - a.value[0];

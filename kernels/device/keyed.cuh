@@ -165,6 +165,26 @@ template <class K, class Equal, class T, class Op, unsigned rows> struct reduce_
         __syncthreads();
     }
 
+    /** The keys are read again, several at once, since no store may come between those reads. */
+    static WEIR_INLINE void write_keys(const arguments &a, const staging &staged, unsigned heads,
+                                       u64 earlier) {
+        constexpr unsigned together = sizeof(K) <= 8 ? 4 : 1;
+        for (unsigned first = threadIdx.x; first < heads; first += together * threads) {
+            K keys[together];
+#pragma unroll
+            for (unsigned r = 0; r < together; r++) {
+                unsigned i = lesser(first + (r * threads), heads - 1);
+                keys[r] = input<0, K>(a)[tiles::start() + staged.places[i]];
+            }
+#pragma unroll
+            for (unsigned r = 0; r < together; r++) {
+                if (unsigned i = first + (r * threads); i < heads) {
+                    static_cast<K *>(a.out[0])[earlier + i] = keys[r];
+                }
+            }
+        }
+    }
+
     static WEIR_INLINE void run(const arguments &a) {
         __shared__ staging staged;
         const restarting<T, Op> join{closed<T, Op>(a)};
@@ -181,12 +201,12 @@ template <class K, class Equal, class T, class Op, unsigned rows> struct reduce_
         post_total(a, total);
         stage(staged, own, scanned, count, join);
         const keyed<T, u64> earlier = await_earlier(a, total, join).value;
+        if (a.out[0]) {
+            write_keys(a, staged, scanned.total.heads, earlier.heads);
+        }
         for (unsigned i = threadIdx.x; i < scanned.total.heads; i += threads) {
             u64 head = earlier.heads + i;
             unsigned place = staged.places[i];
-            if (a.out[0]) {
-                static_cast<K *>(a.out[0])[head] = input<0, K>(a)[tiles::start() + place];
-            }
             T ended = place > 0 ? staged.totals[i] : earlier.value;
             if (head > 0 && a.out[1]) {
                 static_cast<T *>(a.out[1])[head - 1] =

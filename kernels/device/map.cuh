@@ -129,12 +129,12 @@ template <class T, class Less> struct search {
         : less(a), sorted(input<1, T>(a)), count(a.numbers[0]), upper(a.flags & KERNEL_OTHER_FORM) {
     }
 
-    template <class Index> WEIR_INLINE u64 find(const T &value) const {
+    template <class Index, bool is_upper> WEIR_INLINE u64 find(const T &value) const {
         Index low = 0;
         for (auto high = static_cast<Index>(count); low < high;) {
             Index middle = low + ((high - low) / 2);
             T there = sorted[middle];
-            bool after = upper ? !less(value, there) : less(there, value);
+            bool after = is_upper ? !less(value, there) : less(there, value);
             low = after ? middle + 1 : low;
             high = after ? high : middle;
         }
@@ -142,7 +142,10 @@ template <class T, class Less> struct search {
     }
 
     WEIR_INLINE u64 operator()(const T &value) const {
-        return count >> 32 ? find<u64>(value) : find<u32>(value);
+        if (count >> 32) {
+            return upper ? find<u64, true>(value) : find<u64, false>(value);
+        }
+        return upper ? find<u32, true>(value) : find<u32, false>(value);
     }
 };
 

@@ -155,7 +155,13 @@ template <class T> struct order {
         return raw ^ flip;
     }
     WEIR_INLINE bool operator()(T x, T y) const {
-        return key(x) < key(y);
+        if constexpr (is_float<T> && !is_short_float<T>) { /* The same, in fewer instructions. */
+            T low = flip ? y : x;
+            T high = flip ? x : y;
+            return !(low >= high) & (low == low); // NOLINT(misc-redundant-expression)
+        } else {
+            return key(x) < key(y);
+        }
     }
 };
 

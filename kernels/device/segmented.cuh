@@ -11,147 +11,106 @@
 #ifndef WEIR_KERNELS_SEGMENTED_CUH
 #define WEIR_KERNELS_SEGMENTED_CUH
 
-#include "kernels/device/inputs.cuh"
 #include "kernels/device/operators.cuh"
+#include "kernels/device/summed_tile.cuh"
 
 namespace weir {
 namespace {
 
-/**
- * A tile in shared memory, with a tree of totals above it: one for each run, for each 8 runs and
- * for each 64. So one thread can fold any stretch of it in a few dozen steps.
- */
-template <class A, class T> struct summed_tile {
-    static constexpr unsigned length = run_for<A>();
-    static constexpr unsigned rows = KERNEL_SEGMENTED_ROWS(sizeof(T));
-    static constexpr unsigned runs = threads * rows;
-    static constexpr unsigned size = runs * length;
-    static constexpr unsigned fan = 8;
-
-    u128 elements[length > 1 ? runs : 1];
-    T totals[runs + (runs / fan) + (runs / fan / fan)];
-
-    /** For the whole block. */
-    template <class Op> WEIR_INLINE void fill(const run<A, length> (&x)[rows], const Op &op) {
-#pragma unroll
-        for (unsigned r = 0; r < rows; r++) {
-            T total = static_cast<T>(x[r][0]);
-#pragma unroll
-            for (unsigned i = 1; i < length; i++) {
-                total = op(total, static_cast<T>(x[r][i]));
-            }
-            totals[(r * threads) + threadIdx.x] = total;
-            if constexpr (length > 1) {
-                elements[(r * threads) + threadIdx.x] = bits_as<u128>(x[r]);
-            }
-        }
-        __syncthreads();
-        if (threadIdx.x < runs / fan) { /* Whole warps. */
-            T total = totals[threadIdx.x * fan];
-#pragma unroll
-            for (unsigned i = 1; i < fan; i++) {
-                total = op(total, totals[(threadIdx.x * fan) + i]);
-            }
-            totals[runs + threadIdx.x] = total;
-            total = fold_lanes(total, fan, fan, op);
-            if (threadIdx.x % fan == 0) {
-                totals[runs + (runs / fan) + (threadIdx.x / fan)] = total;
-            }
-        }
-        __syncthreads();
-    }
-
-    template <class E, class Op>
-    static WEIR_INLINE void add(maybe<T> &total, const E *from, unsigned low, unsigned high,
-                                const Op &op) {
-#pragma unroll 1
-        for (; low < high; low++) {
-            total.append(static_cast<T>(from[low]), op);
-        }
-    }
-
-    /**
-     * Adds the ends of a stretch that fill no whole group, and returns whether groups are left.
-     * The stretch is then in those groups.
-     */
-    template <unsigned group, class E, class Op>
-    static WEIR_INLINE bool add_ends(maybe<T> &total, const E *from, unsigned &low, unsigned &high,
-                                     const Op &op) {
-        bool is_short = high - low < 2 * group;
-        unsigned first_group = (low + group - 1) / group;
-        add(total, from, low, is_short ? high : first_group * group, op);
-        if (is_short) {
-            return false;
-        }
-        add(total, from, high / group * group, high, op);
-        low = first_group;
-        high /= group;
-        return true;
-    }
-
-    template <class Op> WEIR_INLINE maybe<T> fold(unsigned low, unsigned high, const Op &op) const {
-        maybe<T> total;
-        if ((length == 1 ||
-             add_ends<length>(total, reinterpret_cast<const A *>(elements), low, high, op)) &&
-            add_ends<fan>(total, totals, low, high, op) &&
-            add_ends<fan>(total, totals + runs, low, high, op)) {
-            add(total, totals + runs + (runs / fan), low, high, op);
-        }
-        return total;
-    }
-};
-
 template <class A, class T, class Op> struct segmented {
     using tile = summed_tile<A, T>;
-    /** Segments that a thread looks at together. */
-    static constexpr unsigned batch = sizeof(T) <= 16 ? 4 : 1;
+    /** The segments that a thread looks at together. */
+    static constexpr unsigned rows = sizeof(T) <= 16 ? 4 : 1;
+    /** Up to this length a plain loop is quicker than the tile's tree. */
+    static constexpr unsigned short_segment = 12;
 
     /** A place on the path. */
     struct place {
         u64 segment, element;
     };
 
-    /** What a block leaves for later ones. */
-    struct leftover {
-        T total;
-        bool has_total, saw_offsets_fall;
+    /** A total that may be empty, in a form that shared memory and slots can hold. */
+    struct partial {
+        T value;
+        bool has, offsets_fall;
+
+        WEIR_INLINE maybe<T> total() const {
+            return {value, has};
+        }
+    };
+
+    struct storage {
+        tile elements;
+        place ends[2];
+        u64 share;        /**< The steps that each block takes. */
+        u64 open;         /**< The first segment that is not finished. */
+        partial carry[2]; /**< What the tiles so far have of it. Tiles use the two in turn. */
+        partial head;     /**< The block's part of its first segment, if that began before it. */
+    };
+
+    /** The block's own elements in the tile that starts at element `start`. */
+    struct window {
+        u64 start;
+        unsigned low, high;
+        bool is_last;
+        unsigned turn;
     };
 
     const arguments &a;
+    storage &shared;
     closed<T, Op> op;
-    u64 segments, first_element, share;
-    /* Thread 0 keeps these: the open segment so far, and the block's part of its first segment. */
-    maybe<T> open, head;
-    bool saw_offsets_fall = false;
+    bool offsets_fall = false;
 
-    WEIR_INLINE explicit segmented(const arguments &a) : a(a), op(a), segments(count_of(a)) {
+    WEIR_INLINE segmented(const arguments &a, storage &shared) : a(a), shared(shared), op(a) {
+    }
+
+    /** Calls `use` with a pointer to the offsets. */
+    template <class Use> WEIR_INLINE auto with_offsets(Use use) const {
+        using wide =
+            either<is_array<A>, u64, none>; /* Dependent, so that reader<1> is read late. */
+        if constexpr (is_plain<1, wide>) {
+            if (a.numbers[1] == 4) {
+                return use(static_cast<const u32 *>(a.in[1]));
+            }
+        }
+        return use(input<1, wide>(a));
     }
 
     WEIR_INLINE u64 offset(u64 i) const {
-        using wide =
-            either<is_array<A>, u64, none>; /* Dependent, so that reader<1> is read late. */
-        if constexpr (!is_plain<1, wide>) {
-            return lesser(input<1, wide>(a)[i], a.numbers[2]);
-        }
-        return lesser(a.numbers[1] == 4 ? static_cast<const u32 *>(a.in[1])[i]
-                                        : static_cast<const u64 *>(a.in[1])[i],
-                      a.numbers[2]);
+        return lesser(with_offsets([i](auto offsets) -> u64 { return offsets[i]; }), a.numbers[2]);
     }
 
-    WEIR_INLINE u64 steps_before(u64 segment) const {
-        return offset(segment) - first_element + (segment * a.numbers[0]);
-    }
-
-    /** For a whole warp. */
+    /** Where a block's share begins. For a whole warp. */
     WEIR_INLINE place start_of(unsigned block) const {
+        u64 segments = count_of(a);
+        u64 weight = a.numbers[0];
+        /* Equal segments would put it among these. Their loads cost no round trip of their own. */
+        u64 near = segments / gridDim.x * block + (segments % gridDim.x * block / gridDim.x);
+        near -= lesser<u64>(near, warp / 2);
+        u64 near_end = offset(lesser(near + lane() + 1, segments));
+        u64 first = offset(0);
+        u64 last = offset(segments);
+        u64 share = ((last - first + (segments * weight)) / gridDim.x) + 1;
+        if (threadIdx.x == 0) {
+            shared.share = share;
+        }
         if (block == 0 || block == gridDim.x) {
-            return block == 0 ? place{0, first_element} : place{segments, offset(segments)};
+            return block == 0 ? place{0, first} : place{segments, last};
         }
         u64 steps = block * share;
+        auto has_ended = [&](u64 segment, u64 end) {
+            return end - first + ((segment + 1) * weight) <= steps;
+        };
+        unsigned ended = __popc(
+            __ballot_sync(~0U, near + lane() < segments && has_ended(near + lane(), near_end)));
         u64 segment =
-            first_failing(u64{0}, segments, [&](u64 s) { return steps_before(s + 1) <= steps; });
-        u64 element = first_element + steps - (segment * a.numbers[0]);
-        return {segment, lesser(element, offset(lesser(segment + 1, segments)))};
+            first_failing(ended > 0 ? near + ended : 0, ended < warp ? near + ended : segments,
+                          [&](u64 s) { return has_ended(s, offset(s + 1)); });
+        u64 begin = offset(segment);
+        u64 element =
+            lesser(first + steps - (segment * weight), offset(lesser(segment + 1, segments)));
+        /* A little more work is quicker than a wait for the block before. */
+        return {segment, element - begin <= share / 4 ? begin : element};
     }
 
     WEIR_INLINE void write(u64 segment, const maybe<T> &total) const {
@@ -159,113 +118,140 @@ template <class A, class T, class Op> struct segmented {
             total.has ? op(value_of<T>(a), total.value) : value_of<T>(a);
     }
 
-    /** The block's own elements in the tile that starts at element `start`. */
-    struct window {
-        u64 start;
+    /** A segment's elements in the tile. */
+    struct stretch {
         unsigned low, high;
-        bool is_last;
-
-        WEIR_INLINE unsigned place_of(u64 element) const {
-            return element < start + low ? low : lesser<u64>(element - start, high);
-        }
+        enum : unsigned { later, ends_here, stays_open } fate;
     };
 
-    /** Finishes a batch of segments from `next` on, or those that end here. Returns how many. */
-    WEIR_INLINE unsigned finish_batch(const tile &t, window w, u64 next, place from, place to) {
-        u64 begins[batch];
-        u64 ends[batch];
+    /**
+     * Where segments `next + i` lie, for this thread's rows. Segment `next + left` is a later
+     * block's to finish.
+     */
+    template <class Pointer>
+    WEIR_INLINE void locate(stretch (&found)[rows], Pointer offsets, window w, u64 next,
+                            unsigned left) {
+        using O = decltype(+offsets[0]);
+        auto start = static_cast<O>(w.start);
+        O limit = start + w.high;
+        offsets = offsets + next;
 #pragma unroll
-        for (unsigned r = 0; r < batch; r++) {
-            u64 segment = next + (r * threads) + threadIdx.x;
-            begins[r] = offset(lesser(segment, to.segment));
-            ends[r] = offset(lesser(segment + 1, to.segment));
+        for (unsigned r = 0; r < rows; r++) {
+            unsigned i = (r * threads) + threadIdx.x;
+            O begin = offsets[lesser(i, left)];
+            O end = offsets[lesser(i + 1, left)];
+            offsets_fall |= end < begin;
+            bool ends = i < left && (end <= limit || w.is_last);
+            bool begins = i <= left && (begin <= limit || w.is_last);
+            auto fate = begins ? stretch::stays_open : stretch::later;
+            found[r] = {
+                static_cast<unsigned>(lesser(greater<O>(begin, start + w.low), limit) - start),
+                i < left ? static_cast<unsigned>(lesser(end, limit) - start) : w.high,
+                ends ? stretch::ends_here : fate};
         }
-        unsigned finished = 0;
-#pragma unroll
-        for (unsigned r = 0; r < batch; r++) {
-            u64 segment = next + (r * threads) + threadIdx.x;
-            bool ends_here = segment < to.segment && (w.is_last || ends[r] <= w.start + w.high);
-            saw_offsets_fall |= ends[r] < begins[r];
-            if (ends_here) {
-                unsigned high = w.place_of(ends[r]);
-                maybe<T> total = t.fold(lesser(w.place_of(begins[r]), high), high, op);
-                if (r == 0 && threadIdx.x == 0) {
-                    total = optional(op)(open, total);
-                    open.has = false;
-                }
-                if (r == 0 && segment == from.segment && blockIdx.x > 0) {
-                    head = total;
-                } else {
-                    write(segment, total);
-                }
-            }
-            finished += __syncthreads_count(ends_here);
-            if (finished < (r + 1) * threads) {
-                break;
-            }
-        }
-        return finished;
     }
 
-    WEIR_INLINE void walk(place from, place to) {
-        __shared__ tile t;
-        weir::run<A, tile::length> x[tile::rows];
-        auto fetch = [&](u64 start) {
-            if (start < to.element) {
-                load<ending::ragged>(x, input<0, A>(a), start + (threadIdx.x * tile::length),
-                                     threads * tile::length, to.element);
-            }
-        };
-        window w = {from.element / tile::length * tile::length,
-                    static_cast<unsigned>(from.element % tile::length), 0, false};
-        fetch(w.start);
-        for (u64 next = from.segment; !w.is_last; w.start += tile::size, w.low = 0) {
-            w.is_last = to.element - w.start <= tile::size;
-            w.high = lesser<u64>(to.element - w.start, tile::size);
-            if (w.high > 0) {
-                t.fill(x, op);
-            }
-            fetch(w.start + tile::size);
-            for (unsigned finished = batch * threads; finished == batch * threads;
-                 next += finished) {
-                finished = finish_batch(t, w, next, from, to);
-            }
-            if (threadIdx.x == 0) {
-                open = optional(op)(open, t.fold(w.place_of(offset(next)), w.high, op));
-            }
-            __syncthreads();
+    /** Any segment: a long one, the tile's first, which may have begun before it, or its last. */
+    WEIR_INLINE void fold_stretch(stretch s, u64 segment, bool is_first, window w, bool is_head) {
+        maybe<T> total = shared.elements.fold(s.low, lesser(s.high, w.high), op);
+        if (is_first) {
+            total = optional(op)(shared.carry[w.turn].total(), total);
         }
+        if (s.fate == stretch::stays_open) {
+            shared.open = segment;
+            shared.carry[w.turn ^ 1] = {total.value, total.has, false};
+        } else if (is_head) {
+            shared.head = {total.value, total.has, false};
+        } else {
+            write(segment, total);
+        }
+    }
+
+    /** Finishes the segments that end in the tile, from `open` on. */
+    WEIR_INLINE void finish_segments(window w, u64 open, u64 head) {
+        for (u64 next = open;; next += rows * threads) {
+            u64 left = shared.ends[1].segment - next;
+            stretch found[rows];
+            with_offsets([&](auto offsets) {
+                locate(found, offsets, w, next, lesser<u64>(left, rows * threads));
+            });
+            T *out = static_cast<T *>(a.out[0]) + next + threadIdx.x;
+            bool is_first = next == open && threadIdx.x == 0;
+            bool is_open = false;
+            unsigned others = 0;
+#pragma unroll
+            for (unsigned r = 0; r < rows; r++) {
+                stretch s = found[r];
+                if (s.fate == stretch::ends_here && s.high - s.low <= short_segment &&
+                    (r > 0 || !is_first)) {
+                    out[r * threads] = shared.elements.append(value_of<T>(a), s.low, s.high, op);
+                } else if (s.fate != stretch::later) {
+                    others |= 1U << r;
+                    is_open |= s.fate == stretch::stays_open;
+                }
+            }
+#pragma unroll 1
+            for (; others; others &= others - 1) {
+                unsigned row = __ffs(static_cast<int>(others)) - 1;
+                stretch s = found[0];
+#pragma unroll
+                for (unsigned r = 1; r < rows; r++) {
+                    s = r == row ? found[r] : s;
+                }
+                u64 segment = next + (row * threads) + threadIdx.x;
+                fold_stretch(s, segment, is_first && row == 0, w, segment == head);
+            }
+            if (__syncthreads_or(is_open) || left < rows * threads) {
+                return;
+            }
+        }
+    }
+
+    /** Returns what the block has of the segment that is open at its end. */
+    WEIR_INLINE partial walk(u64 head) {
+        u64 end = shared.ends[1].element;
+        u64 first = shared.ends[0].element;
+        window w = {first / tile::length * tile::length,
+                    static_cast<unsigned>(first % tile::length), 0, false, 0};
+        for (; !w.is_last; w.start += tile::size, w.low = 0, w.turn ^= 1) {
+            u64 open = shared.open;
+            w.is_last = end - w.start <= tile::size;
+            w.high = lesser<u64>(end - w.start, tile::size);
+            shared.elements.fill(input<0, A>(a) + w.start, w.high, op);
+            finish_segments(w, open, head);
+        }
+        return shared.carry[w.turn];
     }
 
     /** Finishes the block's first segment, with what the blocks before it have of that. */
     WEIR_INLINE void finish_head(u64 segment) const {
+        u64 steps_before = offset(segment) - offset(0) + (segment * a.numbers[0]);
         maybe<T> earlier;
-        for (u64 block = lesser<u64>(steps_before(segment) / share, blockIdx.x) + threadIdx.x;
+        for (u64 block = lesser<u64>(steps_before / shared.share, blockIdx.x) + threadIdx.x;
              block < blockIdx.x; block += threads) {
-            leftover left = slot<leftover>(a, block).await();
-            earlier = optional(op)(earlier, maybe<T>{left.total, left.has_total});
+            earlier = optional(op)(earlier, slot<partial>(a, block).await().total());
         }
         earlier = fold_block(maybe<maybe<T>>{earlier, true}, optional(op)).value;
         if (threadIdx.x == 0) {
-            write(segment, optional(op)(earlier, head));
+            write(segment, optional(op)(earlier, shared.head.total()));
         }
     }
 
     /** Offsets that fall make no path. The last block then does all segments again, by itself. */
     WEIR_INLINE void redo_if_offsets_fall() const {
-        bool fall = saw_offsets_fall;
+        bool fall = offsets_fall;
         for (unsigned block = threadIdx.x; block < blockIdx.x; block += threads) {
-            fall |= slot<leftover>(a, block).await().saw_offsets_fall;
+            fall |= slot<partial>(a, block).await().offsets_fall;
         }
         if (!__syncthreads_or(fall)) {
             return;
         }
         for (unsigned block = threadIdx.x; block < blockIdx.x; block += threads) {
-            slot<leftover>(a, gridDim.x + block).template await<true>();
+            slot<partial>(a, gridDim.x + block).template await<true>();
         }
         __syncthreads();
 #pragma unroll 1
-        for (u64 segment = threadIdx.x / warp; segment < segments; segment += warps) {
+        for (u64 segment = threadIdx.x / warp; segment < count_of(a); segment += warps) {
             maybe<T> total;
 #pragma unroll 1
             for (u64 i = offset(segment) + lane(), end = offset(segment + 1); i < end; i += warp) {
@@ -279,39 +265,44 @@ template <class A, class T, class Op> struct segmented {
     }
 
     static WEIR_INLINE void run(const arguments &a) {
-        __shared__ place ends[2];
-        segmented s(a);
-        s.first_element = s.offset(0);
-        s.share = (s.steps_before(s.segments) / gridDim.x) + 1;
+        __shared__ storage shared;
+        segmented s(a, shared);
         if (unsigned end = threadIdx.x / warp; end < 2) {
             place found = s.start_of(blockIdx.x + end);
             if (lane() == 0) {
-                ends[end] = found;
+                shared.ends[end] = found;
             }
         }
         __syncthreads();
-        place from = ends[0];
-        place to = {greater(ends[1].segment, from.segment), greater(ends[1].element, from.element)};
-        s.walk(from, to);
-        s.saw_offsets_fall = __syncthreads_or(s.saw_offsets_fall);
+        place from = shared.ends[0];
+        if (threadIdx.x == 0) { /* Only offsets that fall can put the end before the start. */
+            shared.ends[1] = {greater(shared.ends[1].segment, from.segment),
+                              greater(shared.ends[1].element, from.element)};
+            shared.open = from.segment;
+            shared.carry[0].has = false;
+        }
+        bool began_before = from.element > s.offset(from.segment);
+        __syncthreads();
+        partial open = s.walk(began_before ? from.segment : ~u64{0});
+        s.offsets_fall = open.offsets_fall = __syncthreads_or(s.offsets_fall);
         bool is_last = blockIdx.x == gridDim.x - 1;
         if (threadIdx.x == 0 && !is_last) {
-            slot<leftover>(a, blockIdx.x).put({s.open.value, s.open.has, s.saw_offsets_fall});
+            slot<partial>(a, blockIdx.x).put(open);
         }
-        if (blockIdx.x > 0 && from.segment < to.segment) {
-            s.finish_head(from.segment);
+        if (began_before && shared.ends[0].segment < shared.ends[1].segment) {
+            s.finish_head(shared.ends[0].segment);
         }
         if (is_last) {
             s.redo_if_offsets_fall();
         } else if (threadIdx.x == 0) { /* A second slot says that all its writes are done. */
             fence_device();
-            slot<leftover>(a, gridDim.x + blockIdx.x).put({});
+            slot<partial>(a, gridDim.x + blockIdx.x).put({});
         }
     }
 };
 
 template <class A, class T, class Op>
-constexpr unsigned sharing<segmented<A, T, Op>> = sizeof(T) <= 8 ? 3 : 0;
+constexpr unsigned sharing<segmented<A, T, Op>> = sizeof(T) <= 8 ? 5 : 0;
 
 } // namespace
 } // namespace weir

@@ -24,34 +24,43 @@ template <class K, class Less> struct top {
         }
     }
 
-    /** Each chunk's first element in the order goes to out[0], and its number to out[1]. */
+    /**
+     * Each chunk's first element in the order goes to out[0], and its number to out[1]. For a
+     * built-in order that is not the element but its key, which sorts as an unsigned number.
+     */
     static WEIR_INLINE void find_winners(const arguments &a, u64 count) {
+        using form = typename by_form<K, Less>::form;
         constexpr unsigned length = run_for<K>();
         constexpr unsigned rows = KERNEL_TOP_ROWS(sizeof(K));
-        constexpr u64 row = u64{warp} * length;
-        const Less less(a);
-        auto better = [&](const K &x, const K &y) { return less(y, x) ? y : x; };
-        u64 chunk = u64{1} << a.numbers[1];
-        u64 stretch = greater(chunk, rows * row); /* One warp's. */
-        auto team = static_cast<unsigned>(lesser<u64>(chunk / length, warp));
+        constexpr unsigned row = warp * length;
+        const by_form<K, Less> less(a);
+        auto better = [&](const form &x, const form &y) { return less(y, x) ? y : x; };
+        auto shift = static_cast<unsigned>(a.numbers[1]);
+        unsigned chunk = 1U << shift;
+        unsigned team = lesser(chunk / length, warp);
+        unsigned stretch = greater(chunk, rows * row); /* One warp's. */
         u64 start = grid_thread() / warp * stretch;
-        maybe<K> best;
-        for (u64 end = lesser(start + stretch, count); start < end; start += rows * row) {
+        auto size = static_cast<unsigned>(lesser<u64>(count - lesser(start, count), stretch));
+        maybe<form> best;
+        for (unsigned done = 0; done < size;) {
             weir::run<K, length> x[rows];
-            load<ending::ragged>(x, input<0, K>(a), start + (lane() * length), row, count);
+            load<ending::ragged>(x, input<0, K>(a) + start, done + (lane() * length), row, size);
 #pragma unroll
             for (unsigned r = 0; r < rows; r++) {
+                form in_run = less.form_of(x[r][0]);
 #pragma unroll
-                for (unsigned i = 0; i < length; i++) {
-                    best.append(x[r][i], better);
+                for (unsigned i = 1; i < length; i++) {
+                    in_run = better(in_run, less.form_of(x[r][i]));
                 }
-                u64 row_end = start + ((r + 1) * row);
-                if ((row_end & (chunk - 1)) == 0 || row_end >= count) {
-                    K winner = fold_lanes(best.value, team, team, better);
-                    u64 first = row_end - row + (lane() * length);
-                    if ((lane() & (team - 1)) == 0 && first < count) {
-                        static_cast<K *>(a.out[0])[first >> a.numbers[1]] = winner;
-                        static_cast<u32 *>(a.out[1])[first >> a.numbers[1]] = first >> a.numbers[1];
+                best.append(in_run, better);
+                unsigned first = done + (lane() * length);
+                done += row;
+                if ((done & (chunk - 1)) == 0 || done >= size) {
+                    form winner = fold_lanes(best.value, team, team, better);
+                    if ((lane() & (team - 1)) == 0 && first < size) {
+                        auto number = static_cast<u32>((start + first) >> shift);
+                        static_cast<form *>(a.out[0])[number] = winner;
+                        static_cast<u32 *>(a.out[1])[number] = number;
                     }
                     best.has = false;
                 }

@@ -95,11 +95,7 @@ def scans() -> list[str]:
 def selections() -> list[str]:
     marked = [(t, s, f"passes<nonzero<{s}>>") for t in [*WORDS, "counting"] for s in BITS]
     marked += [(b, "none", f"{m}<{b}>>") for b in BITS for m in ["passes<nonzero", "heads<equal"]]
-    return [
-        f"select<{t},{s},{m},{min(rows, 6 if size(t, s) == 8 else 8)}>"
-        for t, s, m in marked
-        for rows in scan_rows(t, s)
-    ]
+    return [f"select<{t},{s},{m},{rows}>" for t, s, m in marked for rows in scan_rows(t, s)]
 
 
 def by_key(kernel: str, rows: int) -> list[str]:
@@ -110,7 +106,7 @@ def by_key(kernel: str, rows: int) -> list[str]:
 def merges() -> list[str]:
     return [
         *[f"merge<{k},none,order<{k}>,15>" for k in WRAPPING],
-        *[f"merge<{k},none,order<{k}>,23>" for k in WRAPPING if size(k) == 4],
+        *[f"merge<{k},none,order<{k}>,23>" for k in WRAPPING if size(k) in (2, 4)],
         *[f"sort_by_counting<{k},{v},order<{k}>>" for k in [*WRAPPING, "f16"] for v in VALUES],
         *[f"top<{k},order<{k}>>" for k in WRAPPING],
     ]

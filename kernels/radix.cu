@@ -327,7 +327,8 @@ template <class K> struct count_digits : part<word<sizeof(K)>, none, none> {
  * second for the place behind that tile's keys. Earlier passes' states are lower. */
 constexpr unsigned state_shift = 56;
 
-template <unsigned ahead> WEIR_INLINE u64 look_back(const volatile u64 *status, u64 own_state) {
+WEIR_INLINE u64 look_back(const volatile u64 *status, u64 own_state) {
+    constexpr unsigned ahead = 2;
     u64 place = 0;
     for (unsigned left = blockIdx.x;;) {
         u64 seen[ahead];
@@ -373,7 +374,15 @@ WEIR_INLINE void copy_tile(const void *from, void *to, u64 start, unsigned count
 }
 
 template <class K, class V>
-constexpr unsigned pass_items = sizeof(K) < 8 && sizeof(V) < 8 ? 26 - (6 * is_array<V>) : 14;
+constexpr unsigned pass_items = [] {
+    if (sizeof(K) == 8 || sizeof(V) == 8) {
+        return 14;
+    }
+    if (is_array<V>) {
+        return 18;
+    }
+    return sizeof(K) == 4 ? 26 : 22;
+}();
 
 /*
  * Pass numbers[0]. The keys start in out[], and each pass that is not skipped moves them to in[] or
@@ -406,10 +415,9 @@ __global__ __launch_bounds__(pass_block,
         }
         return;
     }
-    if constexpr (is_array<V>) { /* The values have no registers yet, but can be on their way. */
+    if constexpr (is_array<V>) {
         if (unsigned i = threadIdx.x * (128 / sizeof(V)); i < t.count) {
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(
-                static_cast<const V *>(side(from_home, 1)) + start + i));
+            prefetch(static_cast<const V *>(side(from_home, 1)) + start + i);
         }
     }
     const u64 *totals = static_cast<u64 *>(a.scratch) + (u64{pass} * digits);
@@ -429,7 +437,7 @@ __global__ __launch_bounds__(pass_block,
                 ? sum_of_lower_digits<pass_block>(threadIdx.x < digits ? totals[threadIdx.x] : 0)
                 : 0;
         if (threadIdx.x < digits) {
-            place = blockIdx.x == 0 ? place : look_back<is_array<V> ? 1 : 2>(status, state);
+            place = blockIdx.x == 0 ? place : look_back(status, state);
             mine = (state + 1) << state_shift | (place + own);
         }
         return place;

@@ -55,8 +55,8 @@ static weir_status launch_last_merge(job *j, const kernel_name *name, size_t blo
 
 static weir_status merge(job *j) {
     weir_element key = element_of(j->in[0]);
-    /* Larger tiles measure faster for keys of this size only. */
-    bool is_long = key.size == 4 && j->count + j->in[1].count > LONG_MERGE;
+    /* Larger tiles measure faster for keys of these sizes only. */
+    bool is_long = (key.size == 2 || key.size == 4) && j->count + j->in[1].count > LONG_MERGE;
     size_t items = is_long ? 23 : merge_items(key.size);
     size_t blocks = blocks_for(j->count + j->in[1].count, KERNEL_THREADS * items);
     kernel_name name = name_for(j, "merge<$a,$b,$f,$n>", key, 0, items);

@@ -113,8 +113,8 @@ static weir_status launch_select(job *j, const char *element, size_t size, launc
                         stencil.size ? "$a" : "none", element,
                         .f = spell_test(j, unique ? "equal<$a>" : "nonzero<$a>")};
     size_t widest = max_of(size, stencil.size);
-    size_t rows = min_of(scan_rows(j->count, widest), widest == 8 ? 6 : 8);
-    return launch_tiles(j, &name, rows, KERNEL_RUN(widest), sizeof(size_t), turn);
+    return launch_tiles(j, &name, scan_rows(j->count, widest), KERNEL_RUN(widest), sizeof(size_t),
+                        turn);
 }
 
 static weir_status copy_input_aside(job *j) {

@@ -47,6 +47,14 @@ template <class T> struct histogram : part<T, none, none> {
                                                  : bin + !is_less(offset, bins, bin + 1, width);
     }
 
+    /** The same bin as bin_of_float(), and as quick on the edges, where whole numbers lie. */
+    WEIR_INLINE u32 bin_by_step(f64 x) const {
+        constexpr f64 whole = 0x1p52; /* Adding it rounds far quicker than a conversion. */
+        f64 lower = bits_as<f64>(a.value[0]);
+        f64 edge = fma(x - lower, scale, whole);
+        return bits_as<u32>(edge) - (x < __fma_ru(edge - whole, step, lower));
+    }
+
     /* Elements outside the bounds get a bin that does not exist. */
     WEIR_INLINE u64 bin_of(T x) const {
         u64 bins = a.numbers[0];
@@ -59,10 +67,7 @@ template <class T> struct histogram : part<T, none, none> {
             if (step == 0) {
                 return bin_of_float(x, lower, upper, bins, scale);
             }
-            /* The same bin, and as quick on the edges, where whole numbers lie. */
-            constexpr f64 whole = 0x1p52; /* Adding it rounds far quicker than a conversion. */
-            f64 edge = fma(x - lower, scale, whole);
-            return bits_as<u32>(edge) - (x < __fma_ru(edge - whole, step, lower));
+            return bin_by_step(x);
         } else {
             u64 offset = static_cast<u64>(x) - a.value[0];
             u64 width = a.value[1] - a.value[0];
@@ -83,6 +88,19 @@ template <class T> struct histogram : part<T, none, none> {
     template <unsigned n>
     WEIR_INLINE void add(maybe<none> & /*total*/, const weir::run<T, n> &x,
                          const weir::run<none, n> & /*y*/, u64 /*first*/) const {
+        if constexpr (is_float<T>) { /* The usual case, with no choices for each element. */
+            if (step != 0 && a.numbers[0] <= KERNEL_SHARED_BINS) {
+#pragma unroll
+                for (unsigned i = 0; i < n; i++) {
+                    f64 each = x[i];
+                    u32 bin = bin_by_step(each);
+                    if (each >= bits_as<f64>(a.value[0]) && each < bits_as<f64>(a.value[1])) {
+                        atomicAdd(&local[bin], 1);
+                    }
+                }
+                return;
+            }
+        }
 #pragma unroll
         for (unsigned i = 0; i < n; i++) {
             T each = x[i];

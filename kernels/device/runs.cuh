@@ -259,6 +259,11 @@ WEIR_INLINE void store_row(void *data, u64 first, u64 count, const run<T, length
     store(data, first, count, values);
 }
 
+/** Starts a cache line on its way from memory, for a load that has no registers yet. */
+WEIR_INLINE void prefetch(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 /** A run of one element, for a range's few odd ones. */
 template <class T> WEIR_INLINE run<T, 1> load_one(const void *data, u64 index) {
     if constexpr (is_array<T>) {

@@ -318,8 +318,7 @@ template <class T, class S, class Marker, unsigned rows> struct select {
 template <class In, class T, class Op>
 constexpr unsigned sharing<scan<In, T, Op, 8>> = sizeof(T) <= 8 ? 4 : 0;
 template <class T, class S, class Marker>
-constexpr unsigned sharing<select<T, S, Marker, 8>> = sizeof(T) <= 4 && sizeof(S) <= 4 ? 4 : 0;
-template <class T, class S, class Marker> constexpr unsigned sharing<select<T, S, Marker, 6>> = 5;
+constexpr unsigned sharing<select<T, S, Marker, 8>> = sizeof(T) <= 8 && sizeof(S) <= 8 ? 4 : 0;
 
 } // namespace
 } // namespace weir

@@ -217,6 +217,12 @@ template <class A, class T, class Op> struct segmented {
             u64 open = shared.open;
             w.is_last = end - w.start <= tile::size;
             w.high = lesser<u64>(end - w.start, tile::size);
+            if constexpr (is_plain<0, A>) { /* The next tile. */
+                u64 ahead = w.start + tile::size + (threadIdx.x * (tile::size / threads));
+                if (ahead < end) {
+                    prefetch(input<0, A>(a) + ahead);
+                }
+            }
             shared.elements.fill(input<0, A>(a) + w.start, w.high, op);
             finish_segments(w, open, head);
         }

@@ -70,17 +70,70 @@ static void expect_floats(const float *array, const float *expected, size_t coun
         assert_ok(weir_copy(now.policy, in, now.stated, wide));                                    \
         expect_floats(wide, want[0], n);                                                           \
     }
+
+/* The other calls give for these numbers what they give for the same ones as floats. */
+#define COMPARE(T, call)                                                  \
+    do {                                                                  \
+        float *results[2] = {output(float, 2 * n), output(float, 2 * n)}; \
+        {                                                                 \
+            float *in = floats;                                           \
+            float *out = results[0];                                      \
+            assert_ok(weir_fill(all, out, 2 * n, 0));                     \
+            assert_ok(call);                                              \
+        }                                                                 \
+        T *in = halves;                                                   \
+        T *out = output(T, 2 * n);                                        \
+        assert_ok(weir_fill(all, out, 2 * n, 0));                         \
+        assert_ok(call);                                                  \
+        assert_ok(weir_copy(all, out, 2 * n, results[1]));                \
+        const float *expected = download(results[0], 2 * n);              \
+        expect(results[1], expected, 2 * n);                              \
+    } while (0)
+
+#define CHECK_LIKE_FLOATS(T)                                                                   \
+    static void check_##T##_like_floats(void) {                                                \
+        size_t n = now.count;                                                                  \
+        weir_policy all = weir_bounded(now.policy, NULL);                                      \
+        T *x = host_array(T, n);                                                               \
+        for (size_t i = 0; i < n; i++) {                                                       \
+            x[i] = (T)(((float)below(99) / 4) - 12);                                           \
+        }                                                                                      \
+        T *halves = upload(T, x, n);                                                           \
+        float *floats = output(float, n);                                                      \
+        int *keys = output(int, n);                                                            \
+        size_t *counts[2] = {output(size_t, n + 7), output(size_t, n + 7)};                    \
+        assert_ok(weir_copy(all, halves, n, floats));                                          \
+        assert_ok(weir_sequence(all, keys, n, 0, 3));                                          \
+        COMPARE(T, weir_inclusive_scan(all, in, n, out, WEIR_MIN));                            \
+        COMPARE(T, weir_reduce_by_key(all, in, in, n, NULL, out, WEIR_EQUAL, WEIR_MAX, NULL)); \
+        COMPARE(T, weir_segmented_reduce(all, in, n, keys, n / 3, out, WEIR_PLUS, 0));         \
+        COMPARE(T, weir_reduce_by_group(all, keys, in, n, out, n, WEIR_PLUS, 1));              \
+        COMPARE(T, weir_top_k(all, in, n, 9, out, NULL, WEIR_DESCENDING));                     \
+        assert_ok(weir_histogram(all, halves, n, counts[0], 7, -9, 5));                        \
+        assert_ok(weir_histogram(all, floats, n, counts[1], 7, -9, 5));                        \
+        assert_ok(weir_sort(all, halves, n, WEIR_ASCENDING));                                  \
+        assert_ok(weir_sort(all, floats, n, WEIR_ASCENDING));                                  \
+        COMPARE(T, weir_merge(all, in, n, in, n, out, WEIR_ASCENDING));                        \
+        assert_ok(weir_lower_bound(all, halves, n, halves, n, counts[0] + 7, WEIR_ASCENDING)); \
+        assert_ok(weir_lower_bound(all, floats, n, floats, n, counts[1] + 7, WEIR_ASCENDING)); \
+        const size_t *places = download(counts[1], n + 7);                                     \
+        expect(counts[0], places, n + 7);                                                      \
+    }
 // NOLINTEND(bugprone-macro-parentheses)
 
 CHECK(weir_half)
 CHECK(weir_bfloat16)
+CHECK_LIKE_FLOATS(weir_half)
+CHECK_LIKE_FLOATS(weir_bfloat16)
 
 TEST(half) {
     for_each_trial(check_weir_half, 1100000);
+    for_each_trial(check_weir_half_like_floats, 80000);
 }
 
 TEST(bfloat16) {
     for_each_trial(check_weir_bfloat16, 1100000);
+    for_each_trial(check_weir_bfloat16_like_floats, 80000);
 }
 
 int main(void) {

@@ -167,54 +167,41 @@ template <class A, class T, class Op> struct segmented {
         }
     }
 
-    /** Finishes this thread's rows from segment `next` on. Returns whether one stays open. */
-    WEIR_INLINE bool finish_rows(window w, u64 next, unsigned left, bool is_first, u64 head) {
-        stretch found[rows];
-        with_offsets([&](auto offsets) { locate(found, offsets, w, next, left); });
-        T *out = static_cast<T *>(a.out[0]) + next + threadIdx.x;
-        bool is_open = false;
-        unsigned others = 0;
-#pragma unroll
-        for (unsigned r = 0; r < rows; r++) {
-            stretch s = found[r];
-            if (s.fate == stretch::ends_here && s.high - s.low <= short_segment &&
-                (r > 0 || !is_first)) {
-                out[r * threads] = shared.elements.append(value_of<T>(a), s.low, s.high, op);
-            } else if (s.fate != stretch::later) {
-                others |= 1U << r;
-                is_open |= s.fate == stretch::stays_open;
-            }
-        }
-#pragma unroll 1
-        for (; others; others &= others - 1) {
-            unsigned row = __ffs(static_cast<int>(others)) - 1;
-            stretch s = found[0];
-#pragma unroll
-            for (unsigned r = 1; r < rows; r++) {
-                s = r == row ? found[r] : s;
-            }
-            u64 segment = next + (row * threads) + threadIdx.x;
-            fold_stretch(s, segment, is_first && row == 0, w, segment == head);
-        }
-        return is_open;
-    }
-
-    /** Loads a tile, and finishes the segments that end in it. */
-    WEIR_INLINE void take_tile(window w, u64 head) {
-        u64 open = shared.open;
-        u64 last = shared.ends[1].segment;
-        u64 warps_first = open + (threadIdx.x - lane());
-        u64 warps_start = offset(lesser(warps_first, last));
-        shared.elements.fill(input<0, A>(a) + w.start, w.high, op);
-        /* Among long segments, most warps have none in the tile. */
-        bool is_idle = warps_first > last || (warps_start > w.start + w.high && !w.is_last);
+    /** Finishes the segments that end in the tile, from `open` on. */
+    WEIR_INLINE void finish_segments(window w, u64 open, u64 head) {
         for (u64 next = open;; next += rows * threads) {
-            auto left = static_cast<unsigned>(lesser<u64>(last - next, rows * threads));
-            bool found_open = __syncthreads_or(
-                !is_idle && finish_rows(w, next, left, next == open && threadIdx.x == 0, head));
-            /* An idle warp has not checked its offsets, so the block must not get past them. */
-            offsets_fall |= is_idle && (!found_open || shared.open >= warps_first);
-            if (found_open || left < rows * threads) {
+            u64 left = shared.ends[1].segment - next;
+            stretch found[rows];
+            with_offsets([&](auto offsets) {
+                locate(found, offsets, w, next, lesser<u64>(left, rows * threads));
+            });
+            T *out = static_cast<T *>(a.out[0]) + next + threadIdx.x;
+            bool is_first = next == open && threadIdx.x == 0;
+            bool is_open = false;
+            unsigned others = 0;
+#pragma unroll
+            for (unsigned r = 0; r < rows; r++) {
+                stretch s = found[r];
+                if (s.fate == stretch::ends_here && s.high - s.low <= short_segment &&
+                    (r > 0 || !is_first)) {
+                    out[r * threads] = shared.elements.append(value_of<T>(a), s.low, s.high, op);
+                } else if (s.fate != stretch::later) {
+                    others |= 1U << r;
+                    is_open |= s.fate == stretch::stays_open;
+                }
+            }
+#pragma unroll 1
+            for (; others; others &= others - 1) {
+                unsigned row = __ffs(static_cast<int>(others)) - 1;
+                stretch s = found[0];
+#pragma unroll
+                for (unsigned r = 1; r < rows; r++) {
+                    s = r == row ? found[r] : s;
+                }
+                u64 segment = next + (row * threads) + threadIdx.x;
+                fold_stretch(s, segment, is_first && row == 0, w, segment == head);
+            }
+            if (__syncthreads_or(is_open) || left < rows * threads) {
                 return;
             }
         }
@@ -227,9 +214,11 @@ template <class A, class T, class Op> struct segmented {
         window w = {first / tile::length * tile::length,
                     static_cast<unsigned>(first % tile::length), 0, false, 0};
         for (; !w.is_last; w.start += tile::size, w.low = 0, w.turn ^= 1) {
+            u64 open = shared.open;
             w.is_last = end - w.start <= tile::size;
             w.high = lesser<u64>(end - w.start, tile::size);
-            take_tile(w, head);
+            shared.elements.fill(input<0, A>(a) + w.start, w.high, op);
+            finish_segments(w, open, head);
         }
         return shared.carry[w.turn];
     }

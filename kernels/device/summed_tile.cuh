@@ -12,6 +12,7 @@
 namespace weir {
 namespace {
 
+/** The total of a run. */
 template <class T, class A, unsigned n, class Op>
 WEIR_INLINE T fold_run(const run<A, n> &x, const Op &op) {
     if constexpr (sizeof(A) == 1 && !is_float<T> && same<Op, closed<T, plus<T>>>) {

@@ -208,6 +208,15 @@ template <unsigned block> WEIR_INLINE u32 place_among_all(const u16 *counts, uns
     return sum_of_lower_digits<block>(threadIdx.x < digits ? sums[0][mine] : 0) + sums[1][mine];
 }
 
+/* Sets the bits of all the block's threads at `all`, by way of a zeroed word in shared memory. */
+WEIR_INLINE void merge_bits(u32 *all, u32 &here, u32 own) {
+    atomicOr(&here, own);
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        atomicOr(all, here);
+    }
+}
+
 /*
  * All passes, on the keys in out[]. A pass has two phases, which count digits and then move keys.
  *
@@ -250,11 +259,7 @@ __launch_bounds__(block) void sort_at_once(const __grid_constant__ short_argumen
                [&](unsigned hits) { counts[(team.tile * digits) + threadIdx.x] = hits; });
         bool learns = sizeof(K) > 1 && team.together && pass == 0;
         if (learns) {
-            atomicOr(&differing_here, t.bytes_unlike(first_key));
-            __syncthreads();
-            if (threadIdx.x == 0) {
-                atomicOr(differing, differing_here);
-            }
+            merge_bits(differing, differing_here, t.bytes_unlike(first_key));
         }
         if (team.phase % 2 == 0 && !team.end_phase()) {
             continue;

@@ -77,6 +77,8 @@ static_assert(sizeof(c10::cuda::CUDAStream) == sizeof(torch_abi::stream));
           sizeof(our_##kind::ours) == sizeof(their_##kind::theirs))
 #define CHECK_MEMBER(kind, member) CHECK_AS(kind, member, member)
 
+// NOLINTBEGIN(bugprone-sizeof-container,bugprone-sizeof-expression): layouts are compared.
+
 using our_stats = torch_abi::device_stats<TORCH_VERSION_MINOR>;
 using their_stats = decltype(result_of(&pluggable::getDeviceStats));
 using our_count = shim::count;
@@ -129,6 +131,7 @@ CHECK_AS(entry, stream, stream_);
 CHECK_AS(entry, size, size_);
 CHECK_AS(entry, mempool, mempool_);
 CHECK_AS(entry, time, time_);
+// NOLINTEND(bugprone-sizeof-container,bugprone-sizeof-expression)
 CHECK(offsetof(our_entry, texts) == offsetof(their_entry, compile_context_));
 CHECK(sizeof(our_segment) == sizeof(their_segment));
 CHECK(sizeof(our_block) == sizeof(their_block));

@@ -1,5 +1,6 @@
 #include "policies/scalar.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "src/status.h"
@@ -14,37 +15,52 @@ weir_status weir_check_element(weir_element element, const char *name) {
     return WEIR_OK;
 }
 
-/* Each floating-point type, with its tag. */
-#define EACH_FLOAT(X)    \
-    X(float, WEIR_FLOAT) \
-    X(double, WEIR_DOUBLE) X(weir_half, WEIR_HALF) X(weir_bfloat16, WEIR_BFLOAT16)
-
-// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
-
-/* Straight to the type: by way of double, a large integer would be rounded twice. */
-static void write_float(weir_scalar s, weir_type type, void *to) {
-#define WRITE(T, tag)                                  \
-    if (type == (tag)) {                               \
-        T value = s.type == WEIR_INT64    ? (T)s.as.i  \
-                  : s.type == WEIR_UINT64 ? (T)s.as.u  \
-                                          : (T)s.as.f; \
-        memcpy(to, &value, sizeof value);              \
+/* By its bits: a cast would call a helper that older compilers' libgcc lacks, in a static link. */
+static uint16_t to_bfloat16(long double x) {
+    float near = (float)x;
+    uint32_t bits = 0;
+    memcpy(&bits, &near, sizeof bits);
+    if (isnan(near)) {
+        return (uint16_t)(bits >> 16);
     }
-    EACH_FLOAT(WRITE)
+    if (near !=
+        x) { /* Towards zero, with the last bit set. Rounding that again is rounding once. */
+        bits = (bits - (fabsl(near) > fabsl(x))) | 1;
+    }
+    return (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
+/* A long double holds every scalar exactly, so each is rounded only once. */
+static void write_float(weir_scalar s, weir_type type, void *to) {
+    long double x = s.type == WEIR_INT64 ? (long double)s.as.i : (long double)s.as.u;
+    x = s.type == WEIR_DOUBLE ? s.as.f : x;
+    if (type == WEIR_FLOAT) {
+        memcpy(to, &(float){(float)x}, sizeof(float));
+    } else if (type == WEIR_DOUBLE) {
+        memcpy(to, &(double){s.type == WEIR_DOUBLE ? s.as.f : (double)x}, sizeof(double));
+    } else if (type == WEIR_HALF) {
+        memcpy(to, &(weir_half){(weir_half)x}, sizeof(weir_half));
+    } else {
+        memcpy(to, &(uint16_t){to_bfloat16(x)}, sizeof(uint16_t));
+    }
 }
 
 static double read_float(const void *from, weir_type type) {
-#define READ(T, tag)                        \
-    if (type == (tag)) {                    \
-        T value;                            \
-        memcpy(&value, from, sizeof value); \
-        return (double)value;               \
+    union {
+        double wide;
+        float plain;
+        weir_half half;
+        uint32_t bits;
+    } x = {};
+    memcpy(&x, from, WEIR_TYPE_SIZE(type));
+    if (type == WEIR_HALF) {
+        return (double)x.half;
     }
-    EACH_FLOAT(READ)
-    return 0;
+    if (type == WEIR_BFLOAT16) {
+        x.bits <<= 16; /* It is the upper half of a float. */
+    }
+    return type == WEIR_DOUBLE ? x.wide : x.plain;
 }
-
-// NOLINTEND(bugprone-macro-parentheses)
 
 static weir_status to_whole(weir_scalar *s, const char *name) {
     double f = s->as.f;

@@ -105,6 +105,7 @@ weir_status weir_scalar_store(weir_scalar scalar, weir_element element, const ch
                               void *to) {
     if (element.type != WEIR_OTHER) {
         TRY(weir_scalar_convert(&scalar, element.type, name));
+        // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): callers check the tag.
         weir_number_write(scalar, element.type, to);
     } else if (scalar.type == WEIR_OTHER && scalar.as.other) {
         memcpy(to, scalar.as.other, element.size);

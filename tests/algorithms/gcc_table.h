@@ -158,7 +158,7 @@ WEIR_FUNCTION(square, weir_half, (weir_half h), return h * h;)
 #define HALF(PUT, H, tenth)                                                                       \
     { H a = x, b = y, c = n; PUT(a) PUT(a + b) PUT((a * b) + c) PUT((H)(a * b) - c) PUT(a / 3)    \
       PUT(4097 - a) PUT(a * 0.1F) PUT(a * 0.1) PUT(-a) PUT(a < b) PUT(a == x) PUT(!a) PUT(a && n) \
-      PUT((H)(x * x * 0x1p-30)) PUT((H)(n * 0x1234567L)) PUT((H)(n + 2049U)) PUT((int)(c * tenth)) \
+      PUT((H)(0x1p-30 * x * x)) PUT((H)(n * 0x1234567L)) PUT((H)(n + 2049U)) PUT((int)(c * tenth)) \
       PUT(tenth) PUT((H)tenth) PUT(HALF_KIND(a + 1)) PUT(HALF_KIND(a + 1.0F)) PUT(sqrtf(c * 3))   \
       PUT(!!isinf(a * a)) PUT(!!isnan(a)) PUT(!!isnormal((H)(c * 1e-5))) PUT(!!signbit(a))                    \
       PUT(1.0 * (a > 0 ? a : 0)) PUT(n % 2 ? a : n % 3 ? b * c : 0.1F) PUT((H)LARGER(a, b + 1))   \
